@@ -1,0 +1,1 @@
+"""What an ONNX model's predictions hinge on, as a plain library."""

@@ -1,0 +1,176 @@
+"""An audit in three steps that may run in different processes: plan, run each shard, finish."""
+
+import io
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from hingeon.core.arrays import Arrays
+from hingeon.core.data.table import Table
+from hingeon.core.errors import RefusalError
+from hingeon.core.findings import Survey, survey
+from hingeon.core.limits import Limits
+from hingeon.core.methods import METHODS
+from hingeon.core.methods.base import MethodOptions, Piece, Progress
+from hingeon.core.model.model import Model
+from hingeon.core.request import Request
+from hingeon.core.results import Estimate, Failure, Finding, Outcome, Record, Result, Wiring
+from hingeon.core.study import EngineChoice, Study
+
+_WORTH_SHARDING = 0.05  # CPU seconds. Below this, handing shards out costs more than it saves.
+
+
+class Shard(Record):
+    """One task's work: a piece of one method or, with no method, the baseline and findings."""
+
+    method: int | None
+    piece: Piece
+
+
+class Plan(Record):
+    """All that the processes of one audit must agree on."""
+
+    wiring: Wiring
+    scoring: list[str]
+    """The scorers, with the default filled in."""
+    engine: EngineChoice
+    shards: list[Shard]
+    refused: dict[int, Failure]
+    """The methods that do not suit this model or data, by their position in the request."""
+    estimate: Estimate
+
+    @property
+    def small(self) -> bool:
+        """Whether one task should run the whole audit."""
+        return sum(shard.piece.seconds for shard in self.shards) < _WORTH_SHARDING
+
+
+class Audit:
+    """One request about one model and one table.
+
+    Any step may raise `RefusalError`. A `Model` remembers what it has parsed and the last table
+    that it read, so a process that keeps both objects makes later audits much sooner.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        table: Table,
+        request: Request,
+        limits: Limits,
+        uploads: Mapping[str, Model | Table] | None = None,
+    ) -> None:
+        self._request = request
+        self._study = Study(model, table, request, limits, uploads or {})
+
+    def plan(self) -> Plan:
+        """Choose the engine, and cut the work into shards. The worker count plays no part."""
+        study = self._study
+        engine = study.choose_engine()
+        pieces: list[Shard] = []
+        refused: dict[int, Failure] = {}
+        for at, options in enumerate(self._request.methods):
+            try:
+                pieces += [Shard(method=at, piece=piece) for piece in self._pieces(options)]
+            except RefusalError as refusal:
+                refused[at] = _failure(refusal)
+        seconds = sum(shard.piece.seconds for shard in pieces)
+        baseline = Shard(method=None, piece=Piece(seconds=study.engine.predict_cost * study.rows))
+        if not self._request.dry_run:
+            study.limits.enforce("max_work_seconds", seconds, "Estimated CPU seconds")
+        return Plan(
+            wiring=study.wiring,
+            scoring=[scorer.name for scorer in study.scorers],
+            engine=engine,
+            shards=[baseline] if self._request.dry_run else [baseline, *pieces],
+            refused=refused,
+            estimate=Estimate(cpu_seconds=round(seconds, 3), shards=len(pieces), engine=engine.name),
+        )
+
+    def run(self, plan: Plan, index: int, progress: Progress) -> bytes:
+        """Run one shard. Its output means something only to `finish`."""
+        self._study.use_engine(plan.engine)
+        shard = plan.shards[index]
+        if shard.method is None:
+            return survey(self._study).model_dump_json().encode()
+        options = self._request.methods[shard.method]
+        arrays = METHODS[options.method].run(self._study, options, shard.piece, progress)
+        packed = io.BytesIO()
+        np.savez(packed, allow_pickle=False, **arrays)
+        return packed.getvalue()
+
+    def finish(self, plan: Plan, outputs: Sequence[bytes | Failure]) -> Outcome:
+        """Merge the outputs of all shards, in order. A failed shard fails only its own method."""
+        self._study.use_engine(plan.engine)
+        surveyed = outputs[0]
+        if isinstance(surveyed, Failure):
+            raise RefusalError(surveyed.code, surveyed.detail)
+        baseline = Survey.model_validate_json(surveyed)
+        methods = () if self._request.dry_run else range(len(self._request.methods))
+        said = [item for at in methods for item in self._merged(plan, at, outputs)]
+        results = [item for item in said if isinstance(item, Result)]
+        findings = [*baseline.findings, *(item for item in said if isinstance(item, Finding))]
+        errors = [*(result.error for result in results if result.error), *plan.refused.values()]
+        return Outcome(
+            wiring=plan.wiring,
+            estimate=plan.estimate,
+            baseline=baseline.scores,
+            findings=sorted(findings, key=lambda finding: finding.severity != "warning"),
+            results=results,
+            error=errors[0] if errors else None,
+        )
+
+    def complete(self, plan: Plan, progress: Progress) -> Outcome:
+        """Run every shard here, then finish."""
+        total = sum(shard.piece.seconds for shard in plan.shards) or 1.0
+        done = seconds = 0.0
+
+        def advance(share: float) -> None:
+            progress(min((done + share * seconds) / total, 1.0))
+
+        outputs: list[bytes | Failure] = []
+        for index, shard in enumerate(plan.shards):
+            done, seconds = done + seconds, shard.piece.seconds
+            try:
+                outputs.append(self.run(plan, index, advance))
+            except RefusalError as refusal:
+                if shard.method is None:
+                    raise
+                outputs.append(_failure(refusal))
+        return self.finish(plan, outputs)
+
+    def _pieces(self, options: MethodOptions) -> list[Piece]:
+        method = METHODS[options.method]
+        for field in method.needs:
+            if getattr(self._request, field) is None:
+                raise RefusalError(f"{field}_required", f"{method.name} needs `{field}`.")
+        return method.plan(self._study, options)
+
+    def _merged(
+        self, plan: Plan, at: int, outputs: Sequence[bytes | Failure]
+    ) -> Sequence[Result | Finding]:
+        options = self._request.methods[at]
+        method = METHODS[options.method]
+        failure = plan.refused.get(at)
+        parts: list[tuple[Piece, Arrays]] = []
+        for shard, output in zip(plan.shards, outputs, strict=True):
+            if shard.method != at:
+                continue
+            if isinstance(output, Failure):
+                failure = failure or output
+            else:
+                parts.append((shard.piece, dict(np.load(io.BytesIO(output)))))
+        if failure is None:
+            try:
+                return method.merge(self._study, options, parts)
+            except RefusalError as refusal:
+                failure = _failure(refusal)
+        scorers = plan.scoring if method.scored else []
+        return [
+            Result(method=method.name, kind=method.kind, scoring=scoring, error=failure)
+            for scoring in scorers or [None]
+        ]
+
+
+def _failure(refusal: RefusalError) -> Failure:
+    return Failure(code=refusal.code, detail=refusal.detail)

@@ -1,0 +1,129 @@
+"""What an audit reports."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, FiniteFloat
+
+from hingeon.core.options import Label, OutputKind, Task
+
+Source = Literal["read", "inferred", "supplied"]
+
+
+class Record(BaseModel):
+    """Frozen, with docstrings as the schema's descriptions."""
+
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+
+class Failure(Record):
+    """Why a method, or a whole audit, gave no numbers."""
+
+    code: str
+    detail: str
+
+
+class Finding(Record):
+    """Something to know before signing off on the numbers."""
+
+    code: str
+    severity: Literal["warning", "note"]
+    """A warning means that the numbers may mislead."""
+    message: str
+    features: list[str] = []
+
+
+class Importance(Record):
+    """How much the model relies on one feature or group. Higher means more."""
+
+    feature: str
+    mean: FiniteFloat
+    std: FiniteFloat | None = None
+    """Over repeats, with ddof 0."""
+    ci_low: FiniteFloat | None = None
+    ci_high: FiniteFloat | None = None
+    p_value: FiniteFloat | None = None
+    q_value: FiniteFloat | None = None
+    repeats: list[FiniteFloat] | None = None
+    """Each repeat's value. Only in the full result."""
+
+
+class Result(Record):
+    """One method's answer under one scorer."""
+
+    method: str
+    kind: Literal["global", "local", "curve"] = "global"
+    scoring: str | None = None
+    engine: str | None = None
+    engine_note: str | None = None
+    """Why a faster engine gave way, if one did."""
+    measured: str | None = None
+    """What the numbers are, in a sentence."""
+    importances: list[Importance] = []
+    """Sorted by mean, largest first."""
+    error: Failure | None = None
+
+
+class Wiring(Record):
+    """How the model was fed and read."""
+
+    task: Task
+    rows: int
+    features: list[str]
+    """The table's columns, in the model's order."""
+    inputs: dict[str, list[str]]
+    """The columns that fill each model input."""
+    ignored_columns: list[str]
+    output: str
+    output_kind: OutputKind | Literal["label"]
+    link: Literal["identity", "sigmoid", "softmax"]
+    """What is applied to the output before scoring."""
+    classes: list[Label] | None
+    """The labels in the order of the output's columns."""
+    label_output: str | None
+    """The output that names the predicted class. Without one, the top score does."""
+    batch_size: int | None
+    """How many rows each run of the model gets, where that is fixed."""
+    sources: dict[str, Source]
+    """For each choice above: read from the file, inferred, or supplied in the request."""
+
+
+class Estimate(Record):
+    """What the methods are expected to cost."""
+
+    cpu_seconds: float
+    shards: int
+    engine: str
+
+
+class Outcome(Record):
+    """A finished audit."""
+
+    wiring: Wiring
+    estimate: Estimate
+    baseline: dict[str, FiniteFloat] = {}
+    """Each scorer's value before anything is shuffled."""
+    findings: list[Finding] = []
+    results: list[Result] = []
+    """One per method and scorer, in request order."""
+    error: Failure | None = None
+    """The first failure, if there was any. The other results stand."""
+
+
+class TensorDescription(Record):
+    """A model input or output, as the file declares it."""
+
+    name: str
+    type: str
+    shape: list[int | str | None] | None
+
+
+class ModelDescription(Record):
+    """What a model file says of itself."""
+
+    inputs: list[TensorDescription]
+    outputs: list[TensorDescription]
+    classes: list[Label] | None
+    producer: str
+    opsets: dict[str, int]
+    operators: dict[str, int]
+    """How often each operator occurs."""

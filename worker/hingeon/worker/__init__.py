@@ -1,0 +1,1 @@
+"""Job state, stored files, the queue and the isolated runner."""
