@@ -1,13 +1,17 @@
 """What the rest of the core asks of a dataset, whatever its format."""
 
+import difflib
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from hingeon.core.arrays import Array, Floats
+from hingeon.core.errors import RefusalError, listing
 from hingeon.core.options import Label
 
 
@@ -64,3 +68,45 @@ class Table(ABC):
     @abstractmethod
     def place(self, row: int) -> str:
         """Where a user finds this zero-based row, for messages: "row 7"."""
+
+    def resolve(self, name: str, field: str) -> str:
+        """The table's own name for the column that the request's `field` calls `name`."""
+        if name in self.positions:
+            return name
+        alike = self._spellings.get(folded(name), [])
+        if len(alike) == 1:
+            return alike[0]
+        near = difflib.get_close_matches(folded(name)[:200], list(self._spellings)[:5000])
+        closest = alike or [own for key in near for own in self._spellings[key]]
+        hint = f" The closest: {listing(closest)}." if closest else ""
+        raise RefusalError(
+            "unknown_column",
+            f"`{field}` names the column {name!r}, which the table lacks.{hint} "
+            f"The table has {listing(self.names, 30)}.",
+        )
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Each column's position in `names`."""
+        return dict(zip(self.names, range(len(self.names)), strict=True))
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        spellings: dict[str, list[str]] = {}
+        for name in self.names:
+            spellings.setdefault(folded(name), []).append(name)
+        return spellings
+
+
+def folded(name: str) -> str:
+    """A name without what readers overlook: letter case, outer spaces and Unicode form."""
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def require_rows(count: int) -> None:
+    """Refuse a table too short to shuffle."""
+    if count < 2:
+        raise RefusalError(
+            "too_few_rows",
+            f"The table has {'one row' if count else 'no rows'} of data. At least two are needed.",
+        )

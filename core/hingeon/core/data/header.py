@@ -1,0 +1,98 @@
+"""Which row of a grid of cells is its header, and which of its columns are data."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from statistics import median_high
+
+from hingeon.core.data.numerals import looks_numeric
+from hingeon.core.errors import RefusalError, listing
+from hingeon.core.limits import Limits
+
+Row = Sequence[str]
+
+SAMPLE_ROWS = 50
+"""How many rows that are not blank are looked at to find the layout."""
+
+_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__|")
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|totaal|totale|合计|合計):?", re.I)
+
+
+def find_header(rows: Sequence[Row]) -> int:
+    """The header's position among trimmed rows, none blank: the first below any title."""
+    width = median_high(_extent(row) for row in rows[len(rows) // 2 :])
+    most = 0
+    for at, row in enumerate(rows):
+        cells = [cell for cell in row if cell]
+        if _extent(row) >= width and len(cells) >= width - (not row[0]):
+            # Rather than take data for the header, keep the rows above and let them fail.
+            numbers = sum(map(looks_numeric, cells))
+            return at if not numbers or (most == 1 and numbers < len(cells)) else 0
+        most = max(most, len(cells))
+        if most > max(2, width // 2):
+            break
+    return 0
+
+
+def name_columns(header: Row, below: Sequence[Row], number: int, limits: Limits) -> dict[str, int]:
+    """Each data column's name and position, from the header in row `number` and some rows."""
+    limits.enforce("max_columns", _extent(header), "Columns in the table")
+    start = next(at for at, name in enumerate(header) if name)
+    named = [
+        (name or f"Unnamed: {at}", at)
+        for at, name in enumerate(header[start:], start)
+        if not is_index(name) or (not name and any(any(row[at : at + 1]) for row in below))
+    ]
+    names = [name for name, _ in named]
+    if names and all(map(looks_numeric, names)) and not _counts_up(names):
+        raise RefusalError(
+            "missing_header",
+            f"The table starts with numbers in row {number}: {listing(names, 4)}. "
+            "Add a row of column names above them.",
+        )
+    check_names(names, limits, f"The header in row {number}")
+    return dict(named)
+
+
+def is_index(name: str) -> bool:
+    """Whether this is what pandas calls an index that has no name."""
+    return _INDEX.fullmatch(name) is not None
+
+
+def check_names(names: Sequence[str], limits: Limits | None, where: str = "The table") -> None:
+    """Refuse too many columns, none, or two of one name."""
+    if limits:
+        limits.enforce("max_columns", len(names), "Columns in the table")
+    if not names:
+        raise RefusalError("empty_table", f"{where} has no named columns.")
+    if len(set(names)) < len(names):
+        repeated = next(name for name, count in Counter(names).items() if count > 1)
+        places = [at for at, name in enumerate(names, 1) if name == repeated]
+        raise RefusalError(
+            "duplicate_column",
+            f"{where} has a duplicate name: columns {listing(places)} are each called "
+            f"{repeated!r}. Give every column a name of its own.",
+        )
+
+
+def refuse_totals(last: Row, above: Iterable[Row], number: int) -> None:
+    """Refuse a last row that sums up the others, which would pass for one more observation."""
+    at, label = next((at, cell.strip()) for at, cell in enumerate(last) if cell.strip())
+    if _TOTAL.fullmatch(label) and not any(last[at] in row[at : at + 1] for row in above):
+        raise RefusalError(
+            "totals_row",
+            f"The last row, row {number}, starts with {label!r}, so it seems to hold totals and "
+            "not an observation. Delete it, or move it up if it is data.",
+        )
+
+
+def _extent(row: Row) -> int:
+    return next((at for at in range(len(row), 0, -1) if row[at - 1]), 0)
+
+
+def _counts_up(names: Sequence[str]) -> bool:
+    """Whether these are the names 0, 1, 2... that a data frame gives to unnamed columns."""
+    return all(name.isdecimal() and len(name) < 10 for name in names) and all(
+        int(right) == int(left) + 1 for left, right in pairwise(names)
+    )

@@ -1,0 +1,66 @@
+"""The data of a library call as a table."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hingeon.core.arrays import Array
+from hingeon.core.data.cells import from_objects
+from hingeon.core.data.table import Table
+from hingeon.core.data.tensors import ArrayTable
+from hingeon.core.errors import RefusalError
+
+
+def as_table(data: Any, y: Any = None) -> Table:
+    """Wrap an array (called `x`), a pandas, polars or Arrow data frame, or named arrays.
+
+    `y`, if given, joins them as the array `y`. Rows are matched by position.
+    """
+    arrays: dict[str, Array] = {}
+    columns: list[tuple[str, pa.Array]] = []
+    if isinstance(data, Mapping):
+        arrays = {str(name): _array(values, str(name)) for name, values in data.items()}
+    elif not hasattr(data, "columns"):
+        arrays = {"x": _array(data, "x")}
+    elif hasattr(data, "iloc"):
+        columns = [(str(name), _series(series)) for name, series in data.items()]
+    else:
+        frame = pa.table(data)
+        columns = list(zip(frame.column_names, map(_whole, frame.columns), strict=True))
+    if y is not None:
+        if "y" in arrays or "y" in dict(columns):
+            raise RefusalError(
+                "duplicate_column",
+                "The data has a column 'y' already, so `y` cannot be added under that name. "
+                "Put the labels in a column of the data, and name that column as `target`.",
+            )
+        arrays["y"] = _array(y, "y")
+    return ArrayTable(arrays, columns)
+
+
+def _array(values: Any, name: str) -> Array:
+    if hasattr(values, "toarray"):  # SciPy's sparse matrices.
+        values = values.toarray()
+    if np.ma.is_masked(values):
+        return np.where(values.mask, np.array(None), values.data)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise RefusalError("ragged_row", f"The rows of {name!r} differ in length.") from None
+    if array.dtype == object and hasattr(values, "isna"):
+        return np.where(values.isna(), np.array(None), array)
+    # NumPy would spell the numbers and NaNs of a list that also holds text.
+    return np.array(values, object) if array.dtype.kind == "U" and values is not array else array
+
+
+def _series(series: Any) -> pa.Array:
+    try:
+        return _whole(pa.array(series, from_pandas=True))
+    except (pa.ArrowException, OverflowError, TypeError):
+        return from_objects(_array(series, series.name).tolist())
+
+
+def _whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
