@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from hingeon.core.arrays import Array
-from hingeon.core.data.cells import Cells, Place, narrow
+from hingeon.core.data.cells import Cells, Place, narrow, spelled_out
 from hingeon.core.data.numerals import Notation
 from hingeon.core.data.table import Block, Column, Table, require_rows
 
@@ -34,6 +34,11 @@ class BatchedTable(Table):
             *(block.categories if block.dtype.kind == "f" else block.columns for block in blocks),
         )
         columns = list(dict.fromkeys([*wanted, *extras])) or [self.names[0]]
+        return self._gather(blocks, extras, columns, floats)
+
+    def _gather(
+        self, blocks: Sequence[Block], extras: Sequence[str], columns: list[str], floats: set[str]
+    ) -> tuple[list[Array], dict[str, Column]]:
         notation = Notation()
         piles = [_Pile(block.dtype) for block in blocks]
         kept: dict[str, list[pa.Array]] = {name: [] for name in extras}
@@ -43,7 +48,12 @@ class BatchedTable(Table):
             for block, pile in zip(blocks, piles, strict=True):
                 pile.add(_fill(block, batch, _placing(rows), notation))
             for name, pieces in kept.items():
-                pieces.append(batch[name])
+                pieces.append(spelled_out(batch[name]))
+                notation.glance(name, pieces[-1])
+            if floats and notation.has_decimal_commas:
+                # Beside these, 1.234 may count thousands, so no cell can go unexamined.
+                piles.clear()
+                return self._gather(blocks, extras, columns, set())
         count = sum(map(len, numbers))
         require_rows(count)
         notation.settle()

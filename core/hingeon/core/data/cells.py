@@ -1,10 +1,12 @@
 """One column's cells, turned into the type that the model wants."""
 
+import math
 import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from decimal import Decimal, InvalidOperation
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,8 @@ from hingeon.core.options import Label
 Place = Callable[[int], str]
 
 _EXACT = 2**53  # From here on, float64 skips whole numbers.
+_NOTHING = ("None", "nan", "<NA>", "NaT")  # How Python, NumPy and pandas print a gap.
+_TRUTH = {"true": "1", "false": "0"}
 
 
 @dataclass
@@ -32,16 +36,16 @@ class Cells(Column):
     notation: Notation
 
     def __post_init__(self) -> None:
-        if pa.types.is_dictionary(self.values.type):
-            self.values = self.values.dictionary_decode()
+        self.values = spelled_out(self.values)
 
     def numbers(self) -> Floats:
-        numbers = self.typed(np.dtype(np.float64))
-        self.notation.settle()
-        return numbers
+        alone = replace(self, notation=self.notation.copy())
+        numbers = alone.typed(np.dtype(np.float64))
+        alone.notation.settle()
+        return numbers.copy()
 
     def levels(self) -> tuple[Array, list[Label]]:
-        codes, words = self._distinct()
+        codes, words = self._distinct
         values: Sequence[Label | None] = [word or None for word in words]
         numbers = self._values(words)
         # 01 beside 1 shows that these are codes, which reading them as numbers would merge.
@@ -56,7 +60,7 @@ class Cells(Column):
         return np.array([rank.get(value, -1) for value in values], np.intp)[codes], levels
 
     def positions(self, labels: Sequence[Label]) -> Array:
-        codes, words = self._distinct()
+        codes, words = self._distinct
         return self._match(words, labels)[codes]
 
     def typed(self, dtype: np.dtype[Any], levels: Sequence[Label] | None = None) -> Array:
@@ -66,7 +70,7 @@ class Cells(Column):
             if dtype.kind == "O":
                 return np.array(["" if np.isnan(n) else str(int(n)) for n in numbers], object)
         elif dtype.kind == "O":
-            codes, words = self._distinct()
+            codes, words = self._distinct
             return np.array(words, object)[codes]
         elif not _is_numeric(self.values.type):
             numbers = self._parse(whole=dtype.kind != "f")
@@ -91,6 +95,7 @@ class Cells(Column):
                 "text. Give each value a column of its own, or send tensors as .npz.",
             ) from None
 
+    @cached_property
     def _distinct(self) -> tuple[Array, list[str]]:
         """Each row's code and the distinct cells as text, with "" for none."""
         encoded = self._text().fill_null("").dictionary_encode()
@@ -103,7 +108,7 @@ class Cells(Column):
             if "inf" not in text[row].as_py().lower():
                 raise self._fault(row, "number_out_of_range", "is too large for any number type")
         if whole and np.isfinite(numbers).all() and (np.abs(numbers) >= _EXACT).any():
-            return np.array([_number(word) for word in text.to_pylist()], object)
+            return np.array(list(map(Decimal, text.to_pylist())), object)
         return numbers
 
     def _values(self, words: list[str]) -> list[int | float | None]:
@@ -111,8 +116,9 @@ class Cells(Column):
         spelled = words
         if not _is_numeric(self.values.type) and any("," in word for word in words):
             with suppress(RefusalError):
-                plain = self.notation.plain(self.name, pa.array(words), self._fault)
-                self.notation.settle()
+                notation = self.notation.copy()
+                plain = notation.plain(self.name, pa.array(words), self._fault)
+                notation.settle()
                 spelled = plain.fill_null("").to_pylist()
         return [_number(word) for word in spelled]
 
@@ -130,7 +136,7 @@ class Cells(Column):
         return np.array(found, np.intp)
 
     def _codes(self, levels: Sequence[Label]) -> Array:
-        codes, words = self._distinct()
+        codes, words = self._distinct
         found = self._match(words, levels)
         unlisted = (found < 0) & ~np.array([is_missing(word) for word in words], bool)
         if unlisted.any():
@@ -147,7 +153,9 @@ class Cells(Column):
         return _refusal(code, self.place(row), self.name, f"{shown!r} {cause}")
 
 
-def narrow(numbers: Array, dtype: np.dtype[Any], names: Sequence[str], place: Place) -> Array:
+def narrow(
+    numbers: Array, dtype: np.dtype[Any], names: Sequence[str] | Array, place: Place
+) -> Array:
     """Cast (rows, columns) numbers to `dtype`, refusing any that the cast would spoil."""
 
     def refuse(bad: Array, code: str, cause: str) -> None:
@@ -175,14 +183,24 @@ def narrow(numbers: Array, dtype: np.dtype[Any], names: Sequence[str], place: Pl
     return cast
 
 
+def spelled_out(column: pa.Array) -> pa.Array:
+    """A categorical column's values, not its codes."""
+    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+
 def from_objects(cells: Sequence[object]) -> pa.Array:
     """A column of Python values, None where missing: typed if they agree, else as text."""
     kinds = set(map(type, cells)) - {type(None)}
     with suppress(OverflowError, pa.ArrowInvalid, UnicodeError):
         if kinds <= {int, float} or kinds in ({bool}, {str}):
             return pa.array(cells)
-    words = (None if cell is None or cell != cell else str(cell) for cell in cells)
-    return pa.array([word and word.encode(errors="replace") for word in words], pa.string())
+    words = (
+        None
+        if type(cell) is not str and str(cell) in _NOTHING
+        else str(cell).encode(errors="replace")
+        for cell in cells
+    )
+    return pa.array(words, pa.string())
 
 
 def _refusal(code: str, place: str, column: str, cause: str) -> RefusalError:
@@ -198,12 +216,14 @@ def _is_numeric(kind: pa.DataType) -> bool:
 def _number(word: str) -> int | float | None:
     """The finite number that a plain word spells, as an exact int where whole."""
     try:
-        exact = Decimal({"true": "1", "false": "0"}.get(word.lower(), word))
-    except InvalidOperation:
+        number = float(_TRUTH.get(word.lower(), word))
+    except ValueError:
         return None
-    if "_" in word or not exact.is_finite() or exact.adjusted() > 308:
+    if "_" in word or not math.isfinite(number):
         return None
-    return int(exact) if exact == int(exact) else float(exact)
+    if not number.is_integer():
+        return number
+    return int(number) if abs(number) < _EXACT else int(Decimal(word))
 
 
 def _meaning(word: str, number: int | float | None) -> Label:

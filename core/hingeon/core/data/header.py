@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from statistics import median_high
+
+import pyarrow as pa
 
 from hingeon.core.data.numerals import looks_numeric
 from hingeon.core.errors import RefusalError, listing
@@ -21,28 +22,30 @@ _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|totaal|totale|åˆè®
 
 def find_header(rows: Sequence[Row]) -> int:
     """The header's position among trimmed rows, none blank: the first below any title."""
-    width = median_high(_extent(row) for row in rows[len(rows) // 2 :])
-    most = 0
-    for at, row in enumerate(rows):
-        cells = [cell for cell in row if cell]
-        if _extent(row) >= width and len(cells) >= width - (not row[0]):
-            # Rather than take data for the header, keep the rows above and let them fail.
-            numbers = sum(map(looks_numeric, cells))
-            return at if not numbers or (most == 1 and numbers < len(cells)) else 0
-        most = max(most, len(cells))
-        if most > max(2, width // 2):
-            break
+    lower = rows[len(rows) // 2 :]
+    uses = Counter(at for row in lower for at, cell in enumerate(row) if cell)
+    # A header names each column that is often filled, though the first may be a nameless index.
+    needed = sorted(at for at, count in uses.items() if 4 * count >= len(lower))[1:]
+    widest = 0
+    for at, row in enumerate(rows[:-1]):
+        cells = list(filter(None, row))
+        if all(column < len(row) and row[column] for column in needed):
+            # Data must never pass for the header: in doubt, keep the first row and let it fail.
+            if numbers := sum(map(looks_numeric, cells)):
+                return at if widest == 1 and numbers < len(cells) else 0
+            titled = widest <= max(1, len(cells) // 2) or any(map(looks_numeric, rows[at + 1]))
+            return at if titled else 0
+        widest = max(widest, len(cells))
     return 0
 
 
 def name_columns(header: Row, below: Sequence[Row], number: int, limits: Limits) -> dict[str, int]:
     """Each data column's name and position, from the header in row `number` and some rows."""
-    limits.enforce("max_columns", _extent(header), "Columns in the table")
     start = next(at for at, name in enumerate(header) if name)
     named = [
         (name or f"Unnamed: {at}", at)
         for at, name in enumerate(header[start:], start)
-        if not is_index(name) or (not name and any(any(row[at : at + 1]) for row in below))
+        if not is_index(name) or (not name and any(at < len(row) and row[at] for row in below))
     ]
     names = [name for name, _ in named]
     if names and all(map(looks_numeric, names)) and not _counts_up(names):
@@ -58,6 +61,12 @@ def name_columns(header: Row, below: Sequence[Row], number: int, limits: Limits)
 def is_index(name: str) -> bool:
     """Whether this is what pandas calls an index that has no name."""
     return _INDEX.fullmatch(name) is not None
+
+
+def data_columns(schema: pa.Schema) -> list[int]:
+    """The positions of an Arrow table's columns, without any index that pandas put among them."""
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    return [at for at, name in enumerate(schema.names) if name not in index and not is_index(name)]
 
 
 def check_names(names: Sequence[str], limits: Limits | None, where: str = "The table") -> None:
@@ -79,16 +88,12 @@ def check_names(names: Sequence[str], limits: Limits | None, where: str = "The t
 def refuse_totals(last: Row, above: Iterable[Row], number: int) -> None:
     """Refuse a last row that sums up the others, which would pass for one more observation."""
     at, label = next((at, cell.strip()) for at, cell in enumerate(last) if cell.strip())
-    if _TOTAL.fullmatch(label) and not any(last[at] in row[at : at + 1] for row in above):
+    if _TOTAL.fullmatch(label) and not any(label in row[at : at + 1] for row in above):
         raise RefusalError(
             "totals_row",
             f"The last row, row {number}, starts with {label!r}, so it seems to hold totals and "
             "not an observation. Delete it, or move it up if it is data.",
         )
-
-
-def _extent(row: Row) -> int:
-    return next((at for at in range(len(row), 0, -1) if row[at - 1]), 0)
 
 
 def _counts_up(names: Sequence[str]) -> bool:

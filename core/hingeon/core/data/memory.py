@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from hingeon.core.arrays import Array
 from hingeon.core.data.cells import from_objects
+from hingeon.core.data.header import data_columns, is_index
 from hingeon.core.data.table import Table
 from hingeon.core.data.tensors import ArrayTable
 from hingeon.core.errors import RefusalError
@@ -25,10 +26,12 @@ def as_table(data: Any, y: Any = None) -> Table:
     elif not hasattr(data, "columns"):
         arrays = {"x": _array(data, "x")}
     elif hasattr(data, "iloc"):
-        columns = [(str(name), _series(series)) for name, series in data.items()]
+        columns = [
+            (str(name), _series(series)) for name, series in data.items() if not is_index(str(name))
+        ]
     else:
         frame = pa.table(data)
-        columns = list(zip(frame.column_names, map(_whole, frame.columns), strict=True))
+        columns = [(frame.field(at).name, _whole(frame[at])) for at in data_columns(frame.schema)]
     if y is not None:
         if "y" in arrays or "y" in dict(columns):
             raise RefusalError(
@@ -49,8 +52,6 @@ def _array(values: Any, name: str) -> Array:
         array = np.asarray(values)
     except ValueError:
         raise RefusalError("ragged_row", f"The rows of {name!r} differ in length.") from None
-    if array.dtype == object and hasattr(values, "isna"):
-        return np.where(values.isna(), np.array(None), array)
     # NumPy would spell the numbers and NaNs of a list that also holds text.
     return np.array(values, object) if array.dtype.kind == "U" and values is not array else array
 
@@ -59,7 +60,7 @@ def _series(series: Any) -> pa.Array:
     try:
         return _whole(pa.array(series, from_pandas=True))
     except (pa.ArrowException, OverflowError, TypeError):
-        return from_objects(_array(series, series.name).tolist())
+        return from_objects(series.tolist())
 
 
 def _whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -48,13 +47,44 @@ class Notation:
         self._thousands: dict[str, str] = {}
         self._doubts: dict[tuple[str, str], RefusalError] = {}
 
+    @property
+    def has_decimal_commas(self) -> bool:
+        return any("," in marks for marks in self._decimal.values())
+
+    def copy(self) -> "Notation":
+        """The same knowledge, to read one more column by without changing this."""
+        other = Notation()
+        other._decimal.update((column, set(marks)) for column, marks in self._decimal.items())
+        other._thousands.update(self._thousands)
+        return other
+
+    def glance(self, column: str, cells: pa.Array) -> None:
+        """Note the decimal commas of a column that may or may not be read as numbers later."""
+        if pa.types.is_string(cells.type) and _holds(cells, ","):
+            decimal = pc.match_substring_regex(cells, _DECIMAL % ",")
+            if pc.and_not(decimal, pc.match_substring_regex(cells, _EITHER % ",")).true_count:
+                self._decimal[column].add(",")
+
     def plain(self, column: str, text: pa.Array, fault: Fault) -> pa.Array:
         """Respell trimmed cells so that they cast to float64, with null where missing."""
-        with suppress(pa.ArrowInvalid):
-            text.cast(pa.float64())
+        text = pc.if_else(pc.is_in(text, pa.array(MISSING)), None, text)
+        if self._thousands.get(column) != "." and _casts(text):
             self._observe(column, text, ".", fault)
             return text
+        if "," in self._decimal[column] and not _holds(text, "."):
+            pointed = pc.replace_substring(text, ",", ".")
+            if _casts(pointed):
+                return pointed
+        return self._respell(column, text, fault)
 
+    def settle(self) -> None:
+        """Refuse the first cell that could still be read either way."""
+        shown = set().union(*self._decimal.values())
+        for (column, mark), refusal in self._doubts.items():
+            if (self._decimal[column] or shown or {"."}) != {mark}:
+                raise refusal
+
+    def _respell(self, column: str, text: pa.Array, fault: Fault) -> pa.Array:
         if not pc.all(pc.string_is_ascii(text)).as_py():
             # Full-width digits and no-break spaces. NFKC would also turn 10² into 102.
             raised = pc.match_substring_regex(text, r"\p{No}")
@@ -75,24 +105,16 @@ class Notation:
             grouped = pc.match_substring_regex(text, _GROUPED % (mark, _OTHER[mark]))
             text = pc.if_else(grouped, pc.replace_substring(text, mark, ""), text)
         text = pc.replace_substring(text, ",", ".")
-        row = _first(pc.invert(pc.match_substring_regex(text, f"^{_PLAIN}$")))
-        if row >= 0:
+        if not _casts(text):
+            row = _first(pc.invert(pc.match_substring_regex(text, f"^{_PLAIN}$")))
             raise fault(
                 row, "not_a_number", "is not a number. Write a plain number, or leave it empty"
             )
         return text
 
-    def settle(self) -> None:
-        """Refuse the first cell that could still be read either way."""
-        shown = set().union(*self._decimal.values())
-        doubts, self._doubts = self._doubts, {}
-        for (column, mark), refusal in doubts.items():
-            if (self._decimal[column] or shown or {"."}) != {mark}:
-                raise refusal
-
     def _observe(self, column: str, text: pa.Array, mark: str, fault: Fault) -> None:
         """Learn from the cells that hold `mark` whether it is this column's decimal mark."""
-        if mark in self._decimal[column] or not pc.any(pc.match_substring(text, mark)).as_py():
+        if mark in self._decimal[column] or not _holds(text, mark):
             return
         either = pc.match_substring_regex(text, _EITHER % mark)
         for pattern, decimal in (
@@ -117,6 +139,19 @@ class Notation:
                 "Save the numbers with a decimal point and no thousands separator"
             )
             self._doubts.setdefault((column, mark), fault(row, "ambiguous_number", cause))
+
+
+def _casts(text: pa.Array) -> bool:
+    try:
+        text[:8].cast(pa.float64())  # A cast that fails is slow, since it goes on to the end.
+        text.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def _holds(text: pa.Array, mark: str) -> bool:
+    return bool(pc.match_substring(text, mark).true_count)
 
 
 def _first(mask: pa.Array) -> int:

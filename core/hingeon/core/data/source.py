@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import math
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -16,8 +17,10 @@ import pyarrow as pa
 from hingeon.core.errors import RefusalError
 from hingeon.core.limits import Limits
 
+LONGEST_LINE = 2**26
+
 _CHUNK = 2**18
-_LONGEST_LINE = 2**26
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _DAMAGE = (OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile, pa.ArrowException)
 
 
@@ -41,9 +44,8 @@ def open_bytes(path: Path) -> IO[bytes]:
     return cast(IO[bytes], gzip.open(path)) if gzipped else path.open("rb")
 
 
-def unpack(archive: zipfile.ZipFile, limits: Limits) -> None:
-    """Refuse an archive too large unpacked. zipfile yields no more than a member declares."""
-    size = sum(member.file_size for member in archive.infolist())
+def enforce_unpacked(limits: Limits, size: int) -> None:
+    """Refuse a table that takes, or is about to take, too many bytes unpacked."""
     limits.enforce("max_unpacked_bytes", size, "Bytes in the unpacked table")
 
 
@@ -58,7 +60,7 @@ class TextFile:
     def survey(cls, path: Path, limits: Limits, encoding: str | None) -> "TextFile":
         """Measure the file, and tell its encoding from the first chunk that is not ASCII."""
         telling = b""
-        with refusing_damage("gzip"), open_bytes(path) as file:
+        with open_bytes(path) as file:
             while chunk := file.read(_CHUNK):
                 if not telling and not chunk.isascii():
                     # End on a whole character, in UTF-8 and UTF-16 alike.
@@ -67,14 +69,16 @@ class TextFile:
                         if telling[-2:].isascii():
                             break
                         telling += file.read(2)
-                limits.enforce("max_unpacked_bytes", file.tell(), "Bytes in the unpacked table")
+                enforce_unpacked(limits, file.tell())
         if telling and not encoding:
+            # Cells are not prose: scored as such, UTF-8's `−2` loses to cp1252's mojibake.
+            # So the scores play no part, and the first encoding that fits is taken.
             fits = charset_normalizer.from_bytes(
-                telling, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
-            ).best()
-            if fits is None:
+                telling, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+            )
+            if not fits:
                 raise _undecodable("UTF-8, UTF-16 or cp1252")
-            encoding = fits.encoding
+            encoding = min((fit.encoding for fit in fits), key=_ENCODINGS.index)
         return cls(path, encoding or "utf_8")
 
     @contextmanager
@@ -99,11 +103,11 @@ class TextFile:
 
 def lines(text: IO[str]) -> Iterator[str]:
     """The remaining lines, refusing one so long that it cannot be a row."""
-    while line := text.readline(_LONGEST_LINE):
-        if len(line) == _LONGEST_LINE:
+    while line := text.readline(LONGEST_LINE):
+        if len(line) == LONGEST_LINE:
             raise RefusalError(
                 "limit_exceeded",
-                f"The table has a line of more than {_LONGEST_LINE:,} characters, the limit. "
+                f"The table has a line of more than {LONGEST_LINE:,} characters, the limit. "
                 "Put each row on a line of its own.",
             )
         yield line

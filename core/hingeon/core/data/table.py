@@ -59,6 +59,9 @@ class Table(ABC):
     arrays: Mapping[str, tuple[str, ...]] = {}
     """For tensor files, the columns that each named array was flattened into, in C order."""
 
+    shapes: Mapping[str, tuple[int, ...]] = {}
+    """The shape of one row of each of those arrays: () for a single column."""
+
     @abstractmethod
     def read(
         self, blocks: Sequence[Block], extras: Sequence[str]
@@ -71,7 +74,7 @@ class Table(ABC):
 
     def resolve(self, name: str, field: str) -> str:
         """The table's own name for the column that the request's `field` calls `name`."""
-        if name in self.positions:
+        if name in self.column_index:
             return name
         alike = self._spellings.get(folded(name), [])
         if len(alike) == 1:
@@ -86,7 +89,7 @@ class Table(ABC):
         )
 
     @cached_property
-    def positions(self) -> dict[str, int]:
+    def column_index(self) -> dict[str, int]:
         """Each column's position in `names`."""
         return dict(zip(self.names, range(len(self.names)), strict=True))
 

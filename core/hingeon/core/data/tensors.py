@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -36,6 +37,7 @@ class ArrayTable(Table):
         self.names = (*(name for name, _ in columns), *(n for part in flattened for n in part))
         check_names(self.names, limits)
         self.arrays = {name: part for (name, _), part in zip(tensors, flattened, strict=True)}
+        self.shapes = {name: array.shape[1:] for name, array in tensors}
         self._parts = [part for _, part in (*columns, *tensors)]
         self._starts = np.cumsum([0, *widths])
 
@@ -50,12 +52,16 @@ class ArrayTable(Table):
     def place(self, row: int) -> str:
         return f"row {row + 1} (index {row})"
 
+    def _place_from(self, start: int, row: int) -> str:
+        return self.place(start + row)
+
     def _fill(self, block: Block, notation: Notation) -> Array:
+        """Copy each numeric array's columns together, and convert any others singly."""
         filled = np.empty((self._rows, len(block.columns)), block.dtype)
         names = np.array(block.columns, object)
-        positions = np.fromiter(map(self.positions.__getitem__, block.columns), np.intp)
+        positions = np.fromiter(map(self.column_index.__getitem__, block.columns), np.intp)
         owners = np.searchsorted(self._starts, positions, "right") - 1
-        singly = np.isin(positions, [self.positions.get(name, -1) for name in block.categories])
+        singly = np.isin(positions, [self.column_index.get(name, -1) for name in block.categories])
         for owner in np.unique(owners):
             part, mine = self._parts[owner], (owners == owner) & ~singly
             numeric = isinstance(part, np.ndarray) and part.dtype.kind in "biuf"
@@ -65,16 +71,15 @@ class ArrayTable(Table):
             into, taken = _run(np.flatnonzero(mine)), _run(positions[mine] - self._starts[owner])
             for span in spans(self._rows, _SPAN_CELLS // part[0].size):
                 numbers = part[span].reshape(span.stop - span.start, -1)[:, taken]
-                filled[span, into] = narrow(
-                    numbers, block.dtype, names[into], lambda row, s=span: self.place(s.start + row)
-                )
+                place = partial(self._place_from, span.start)
+                filled[span, into] = narrow(numbers, block.dtype, names[into], place)
         for at in np.flatnonzero(singly):
             levels = block.categories.get(names[at])
             filled[:, at] = self._cells(names[at], notation).typed(block.dtype, levels)
         return filled
 
     def _cells(self, name: str, notation: Notation) -> Cells:
-        position = self.positions[name]
+        position = self.column_index[name]
         owner = np.searchsorted(self._starts, position, "right") - 1
         values = self._parts[owner]
         if isinstance(values, np.ndarray):
