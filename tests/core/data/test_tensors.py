@@ -48,6 +48,11 @@ def test_a_fault_in_a_wide_array_is_placed(stored):
     refused(lambda: stored(saved(np.save, array), max_columns=10), "limit_exceeded")
 
 
+def test_text_that_is_not_unicode(stored):
+    content = saved(np.save, np.uint32([2**31 - 1, 65]).view("U1"))
+    refused(lambda: block(stored(content), object), "damaged_table")
+
+
 def test_y_joins_the_data_by_position():
     frame = pd.DataFrame({0: [1, 2], 1: [3, 4]})
     table = as_table(frame, pd.Series(["b", "a"], index=[1, 0]))

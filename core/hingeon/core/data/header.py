@@ -48,11 +48,13 @@ def name_columns(header: Row, below: Sequence[Row], number: int, limits: Limits)
         if not is_index(name) or (not name and any(at < len(row) and row[at] for row in below))
     ]
     names = [name for name, _ in named]
-    if names and all(map(looks_numeric, names)) and not _counts_up(names):
+    # A word that recurs in its own column is a value too, as in `5.1,3.5,setosa`.
+    values = (looks_numeric(n) or any(n in row[at : at + 1] for row in below) for n, at in named)
+    if any(map(looks_numeric, names)) and all(values) and not _counts_up(names):
         raise RefusalError(
             "missing_header",
-            f"The table starts with numbers in row {number}: {listing(names, 4)}. "
-            "Add a row of column names above them.",
+            f"The table starts with data in row {number}: {listing(names, 4)}. "
+            "Add a row of column names above it.",
         )
     check_names(names, limits, f"The header in row {number}")
     return dict(named)

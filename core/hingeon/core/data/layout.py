@@ -115,7 +115,7 @@ def _head(source: Iterator[str]) -> Iterator[str]:
 
 def _separator(head: list[str]) -> str:
     """The separator that cuts the most lines into the same number of cells."""
-    best, most = ",", 1
+    best, most = ",", int(len(head) > 1)  # A mark in just one of several lines is text.
     text = "".join(head)
     for separator in filter(text.__contains__, _SEPARATORS):
         try:

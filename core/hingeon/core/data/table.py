@@ -60,6 +60,9 @@ class Table(ABC):
     """For tensor files, the columns that each named array was flattened into, in C order."""
 
     shapes: Mapping[str, tuple[int, ...]] = {}
+    """The shape of one row of each of those arrays."""
+
+    shapes: Mapping[str, tuple[int, ...]] = {}
     """The shape of one row of each of those arrays: () for a single column."""
 
     @abstractmethod

@@ -1,6 +1,7 @@
 """Named arrays as a table: .npy and .npz files, and data that is in memory already."""
 
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import product
@@ -37,6 +38,7 @@ class ArrayTable(Table):
         self.names = (*(name for name, _ in columns), *(n for part in flattened for n in part))
         check_names(self.names, limits)
         self.arrays = {name: part for (name, _), part in zip(tensors, flattened, strict=True)}
+        self.shapes = {name: array.shape[1:] for name, array in tensors}
         self.shapes = {name: array.shape[1:] for name, array in tensors}
         self._parts = [part for _, part in (*columns, *tensors)]
         self._starts = np.cumsum([0, *widths])
@@ -134,6 +136,10 @@ def _to_arrow(column: Array) -> pa.Array:
         return pa.array(column.astype(np.float64))
     if kind in "biuf":
         return pa.array(column.astype(column.dtype.newbyteorder("=")))
+    if kind == "U":  # Damage can leave code points that Python will not make a str of.
+        points = column.astype(column.dtype.newbyteorder("=")).view(np.uint32)
+        if (points > sys.maxunicode).any():
+            raise RefusalError("damaged_table", "An array of text is damaged. Save it again.")
     if kind == "S":
         return from_objects([cell.decode(errors="replace") for cell in column.tolist()])
     return from_objects((column.astype(str) if kind in "mM" else column).tolist())
