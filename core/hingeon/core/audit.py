@@ -84,7 +84,9 @@ class Audit:
             engine=engine,
             shards=[baseline] if self._request.dry_run else [baseline, *pieces],
             refused=refused,
-            estimate=Estimate(cpu_seconds=round(seconds, 3), shards=len(pieces), engine=engine.name),
+            estimate=Estimate(
+                cpu_seconds=round(seconds, 3), shards=len(pieces), engine=engine.name
+            ),
         )
 
     def run(self, plan: Plan, index: int, progress: Progress) -> bytes:

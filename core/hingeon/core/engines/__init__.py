@@ -1,0 +1,1 @@
+"""Fast predictions. An engine is one `Part`, and one line in `selection.RECOGNISERS`."""

@@ -1,0 +1,13 @@
+"""The one way that kernels are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile with numba, cached on disk. Never `parallel`: that aborts after a fork."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))

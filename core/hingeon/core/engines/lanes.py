@@ -1,0 +1,162 @@
+"""Short vectors as numba values, for kernels that work on many rows or repeats in step.
+
+numba vectorises a plain loop only behind run-time checks that cost more than a loop of 8 or 32
+steps does. These become LLVM vector instructions directly, on any processor. They can be called
+only from kernels, and check no bounds.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, overload, register_model
+
+_Typed = tuple[Any, Callable[..., Any]]
+
+
+class Lanes(types.Type):  # type: ignore[misc]
+    """`count` values of one scalar type."""
+
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Lanes({dtype}, {count})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
+
+
+def _operation(typer: Callable[..., _Typed]) -> Callable[..., Any]:
+    """`typer` takes the arguments' types, and gives a signature and the code to emit."""
+    return intrinsic(prefer_literal=True)(typer)  # type: ignore[no-any-return]
+
+
+def _address(context: Any, builder: Any, array: Any, args: Any, lanes: Lanes) -> Any:
+    start = context.make_array(array)(context, builder, args[0]).data
+    return builder.bitcast(
+        builder.gep(start, [args[1]]), context.get_value_type(lanes).as_pointer()
+    )
+
+
+def _as_lanes(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
+    """Lanes as they are; a scalar in every lane."""
+    if isinstance(given, Lanes):
+        return value
+    empty = ir.Constant(context.get_value_type(lanes), ir.Undefined)
+    scalar = context.cast(builder, value, given, lanes.dtype)
+    first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), lanes.count)(None))
+
+
+@_operation
+def load(_: Any, array: Any, at: Any, count: Any) -> _Typed:
+    """`array.flat[at : at + count]` of a C-ordered array. `count` is a constant."""
+    lanes = Lanes(array.dtype, count.literal_value)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, array, args, lanes), align=1)
+
+    return lanes(array, types.intp, count), emit
+
+
+@_operation
+def store(_: Any, array: Any, at: Any, lanes: Any) -> _Typed:
+    """Write lanes to `array.flat` from `at` on."""
+    assert array.dtype == lanes.dtype
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, array, args, lanes), align=1)
+
+    return types.void(array, types.intp, lanes), emit
+
+
+@_operation
+def splat(_: Any, value: Any, count: Any) -> _Typed:
+    """One value in every lane."""
+    lanes = Lanes(value, count.literal_value)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return _as_lanes(context, builder, args[0], value, lanes)
+
+    return lanes(value, count), emit
+
+
+@_operation
+def where(_: Any, mask: Any, chosen: Any, other: Any) -> _Typed:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.select(args[0], args[1], _as_lanes(context, builder, args[2], other, chosen))
+
+    return chosen(mask, chosen, other), emit
+
+
+@_operation
+def within(_: Any, codes: Any, low: Any, width: Any) -> _Typed:
+    """The mask of `low <= codes < low + width`, in one unsigned comparison."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        offsets = builder.sub(args[0], _as_lanes(context, builder, args[1], low, codes))
+        return builder.icmp_unsigned(
+            "<", offsets, _as_lanes(context, builder, args[2], width, codes)
+        )
+
+    return Lanes(types.boolean, codes.count)(codes, low, width), emit
+
+
+@_operation
+def widen(_: Any, lanes: Any) -> _Typed:
+    """float32 lanes as float64."""
+    wide = Lanes(types.float64, lanes.count)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.fpext(args[0], context.get_value_type(wide))
+
+    return wide(lanes), emit
+
+
+@_operation
+def to_bits(_: Any, mask: Any) -> _Typed:
+    """A mask as an integer, with lane 0 in the lowest bit."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        return builder.zext(builder.bitcast(args[0], ir.IntType(mask.count)), ir.IntType(64))
+
+    return types.int64(mask), emit
+
+
+@_operation
+def from_bits(_: Any, bits: Any, count: Any) -> _Typed:
+    """The lowest `count` bits as a mask."""
+    mask = Lanes(types.boolean, count.literal_value)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        lowest = builder.trunc(args[0], ir.IntType(mask.count))
+        return builder.bitcast(lowest, context.get_value_type(mask))
+
+    return mask(types.int64, count), emit
+
+
+def _define_arithmetic(symbol: Callable[..., Any], instruction: str) -> None:
+    """Give float lanes an operator, whose right side is lanes or a scalar."""
+
+    @_operation
+    def compute(_: Any, left: Any, right: Any) -> _Typed:
+        def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            other = _as_lanes(context, builder, args[1], right, left)
+            return getattr(builder, instruction)(args[0], other)
+
+        return left(left, right), emit
+
+    def choose(left, right):  # type: ignore[no-untyped-def]  # numba compares the signatures.
+        return (lambda left, right: compute(left, right)) if isinstance(left, Lanes) else None
+
+    overload(symbol)(choose)
+
+
+_define_arithmetic(operator.add, "fadd")
+_define_arithmetic(operator.sub, "fsub")
+_define_arithmetic(operator.mul, "fmul")

@@ -1,0 +1,41 @@
+"""The baseline, and what an auditor should know of the model and the data before any method."""
+
+from collections.abc import Callable, Iterable
+
+from pydantic import FiniteFloat
+
+from hingeon.core.engines.base import Demand
+from hingeon.core.findings import categories, feeding, fit
+from hingeon.core.model.prediction import Prediction
+from hingeon.core.results import Finding, Record
+from hingeon.core.study import Study
+
+_OF_INPUTS: list[Callable[[Study], Iterable[Finding]]] = [
+    categories.unknown_category,
+    categories.category_codes_suspect,
+    feeding.missing_values_not_routed,
+    feeding.column_order_suspect,
+]
+_OF_PREDICTIONS: list[Callable[[Study, Prediction], Iterable[Finding]]] = [
+    fit.reference_mismatch,
+    fit.label_disagrees,
+    fit.clipped_probabilities,
+]
+
+
+class Survey(Record):
+    scores: dict[str, FiniteFloat]
+    findings: list[Finding]
+
+
+def survey(study: Study) -> Survey:
+    """Predict every row as it is. Refuses where the model plainly is not being fed right."""
+    demand = Demand(labels=study.reading.task == "classification", logged=study.demand.logged)
+    own = study.swapper(demand).own()
+    study.require_finite(own, slice(None))
+    findings = [finding for check in _OF_INPUTS for finding in check(study)]
+    findings += [finding for check in _OF_PREDICTIONS for finding in check(study, own)]
+    scores = {scorer.name: scorer.score(own) for scorer in study.scorers}
+    for scorer in study.scorers:
+        scorer.require_finite(scores[scorer.name], "for these rows")
+    return Survey(scores=scores, findings=[*findings, *fit.worse_than_constant(study, scores)])

@@ -1,0 +1,129 @@
+"""What the model's own predictions give away."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from hingeon.core.arrays import Array, Floats
+from hingeon.core.errors import RefusalError
+from hingeon.core.model.prediction import Prediction, Reading
+from hingeon.core.results import Finding
+from hingeon.core.scoring.base import Truth
+from hingeon.core.scoring.probabilities import EPSILON, true_class_probability
+from hingeon.core.study import Study
+
+
+def constant_prediction(truth: Truth) -> Prediction:
+    """The mean of the target, or its classes' shares, for every row."""
+    if truth.classes:
+        best = truth.class_shares()
+        reading = Reading("classification", "probability", "constant", len(best), truth.classes)
+    else:
+        best = truth.mean(truth.y.T)
+        reading = Reading("regression", "value", "constant", len(best))
+    return Prediction(reading, {"constant": np.broadcast_to(best, (len(truth.y), len(best)))})
+
+
+def worse_than_constant(study: Study, scores: Mapping[str, float]) -> Iterator[Finding]:
+    if study.truth is None:
+        return
+    constant = constant_prediction(study.truth)
+    beaten = [
+        f"{scorer.name} is {scores[scorer.name]:.4g} against {trivial:.4g}"
+        for scorer in study.scorers
+        if scores[scorer.name] < (trivial := scorer.score(constant)) - 1e-9 * abs(trivial)
+        and not scorer.name.startswith(("recall", "neg_negative"))  # A constant can top these.
+    ]
+    if beaten:
+        yield Finding(
+            code="worse_than_constant",
+            severity="warning",
+            message=f"The model scores worse than one constant prediction: {'; '.join(beaten)}. "
+            "Check the columns' order and units, the target and the classes in `wiring`. "
+            "Importances say little about a model that does not predict.",
+        )
+
+
+def label_disagrees(study: Study, own: Prediction) -> Iterator[Finding]:
+    if own.reading.label is None or own.reading.output is None:
+        return
+    of_label = np.take_along_axis(own.values, own.labels[:, None], axis=1)
+    if count := int((own.values > of_label + 1e-4).any(axis=1).sum()):
+        yield Finding(
+            code="label_disagrees",
+            severity="note",
+            message=f"In {count:,} of {study.rows:,} rows the model's label is not its top-scoring "
+            "class. Scorers such as accuracy use the label, as its users would; log loss, Brier "
+            "score and AUC use the scores. Choose `scoring` by which of the two is deployed.",
+        )
+
+
+def clipped_probabilities(study: Study, own: Prediction) -> Iterator[Finding]:
+    if study.truth is None or not own.reading.has_probabilities:
+        return
+    logged = study.demand.logged is not None
+    given = true_class_probability(study.truth, own, slice(None))
+    if logged and (count := int((given < EPSILON).sum())):
+        yield Finding(
+            code="clipped_probabilities",
+            severity="warning",
+            message=f"In {count:,} of {study.rows:,} rows the true class gets probability 0. Log "
+            f"loss clips that to {EPSILON:.1e}, so its size says more about the clipping than "
+            "about the model. Use neg_brier_score.",
+        )
+    elif logged and (given > 1 - EPSILON).any():
+        yield Finding(
+            code="clipped_probabilities",
+            severity="note",
+            message="Some probabilities reach 0 or 1. Where a shuffle gives the true class 0, log "
+            f"loss clips it to {EPSILON:.1e}, and that row weighs heavily. neg_brier_score is steadier.",
+        )
+    elif own.reading.kind == "probability" and (own.raw.min() < 0 or own.raw.max() > 1):
+        yield Finding(
+            code="clipped_probabilities",
+            severity="note",
+            message=f"Probabilities run from {own.raw.min():.9g} to {own.raw.max():.9g}, and were "
+            "clipped to [0, 1]. If that is only rounding, nothing need be done.",
+        )
+
+
+def reference_mismatch(study: Study, own: Prediction) -> Iterator[Finding]:
+    if not study.sample.named["reference_prediction"]:
+        return
+    if len(rows := np.flatnonzero(_differs_from_reference(study, own))):
+        yield Finding(
+            code="reference_mismatch",
+            severity="warning",
+            message=f"In {len(rows):,} of {study.rows:,} rows ({len(rows) / study.rows:.1%}) the "
+            f"file does not predict what the original model did, first at "
+            f"{study.sample.place(rows[0])}. These numbers describe the file. Check the columns' "
+            "order, then the export.",
+        )
+
+
+def _differs_from_reference(study: Study, own: Prediction) -> Array:
+    """The reference holds values, labels, each class's score, or the second class's."""
+    sample, classes = study.sample, own.reading.classes
+    columns = sample.named["reference_prediction"]
+    if classes and len(columns) == 1:
+        labels = columns[0].positions(classes)[sample.rows]
+        if (labels >= 0).all() or len(classes) > 2 or own.reading.output is None:
+            return np.asarray(labels != own.labels)
+    values = own.values if own.reading.output else np.empty((0, 0))
+    if classes and len(columns) == 1:
+        values = values[:, 1:]
+    if len(columns) != values.shape[1]:
+        raise RefusalError(
+            "invalid_reference",
+            f"`reference_prediction` names {len(columns):,} columns, but the model gives "
+            f"{values.shape[1]:,} values a row. Name one for each, or one column of labels.",
+        )
+    reference = np.column_stack([sample.numbers(column, "reference") for column in columns])
+    slack = 1e-3 * reference.std(axis=0) + 1e-5 * np.abs(reference) + _rounding(reference)
+    return np.asarray((np.abs(values - reference) > slack).any(axis=1))
+
+
+def _rounding(values: Floats) -> float:
+    """Half of the last decimal place, where the values were saved with few."""
+    kept = (places for places in range(7) if np.allclose(values, values.round(places), 0, 1e-12))
+    return 0.5 * 10.0 ** -next(kept, 15)

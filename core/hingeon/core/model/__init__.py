@@ -1,0 +1,1 @@
+"""An ONNX file: its graph, and how to feed and read it."""

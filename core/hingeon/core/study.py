@@ -1,0 +1,156 @@
+"""A model wired to its data: all that a method works with."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from hingeon.core.data.table import Table
+from hingeon.core.engines.base import Demand, Engine
+from hingeon.core.engines.blocks import Swapper
+from hingeon.core.engines.cut import CutEngine
+from hingeon.core.engines.runtime import RuntimeEngine
+from hingeon.core.engines.selection import disagreement, fast_engine
+from hingeon.core.errors import RefusalError, listing
+from hingeon.core.limits import Limits
+from hingeon.core.memo import Memo
+from hingeon.core.model.lineage import Lineage
+from hingeon.core.model.model import Model
+from hingeon.core.model.outputs import Evidence
+from hingeon.core.model.prediction import Prediction
+from hingeon.core.model.runner import probe
+from hingeon.core.options import Options, as_list
+from hingeon.core.players import all_players, chosen_players
+from hingeon.core.results import Record, Wiring
+from hingeon.core.sample import read_sample
+from hingeon.core.scoring import default_scorer, make_scorer, task_of
+from hingeon.core.scoring.probabilities import LOGARITHMIC
+
+_PROBE_ROWS = 64
+
+
+class EngineChoice(Record):
+    """Fixed once for a whole audit, since engines differ in their last digits."""
+
+    name: str
+    note: str | None = None
+
+
+class Study:
+    """Making one reads the table and probes the model, alike in every process."""
+
+    def __init__(
+        self,
+        model: Model,
+        table: Table,
+        options: Options,
+        limits: Limits,
+        uploads: Mapping[str, Model | Table],
+    ) -> None:
+        self.model, self.options, self.limits, self.uploads = model, options, limits, uploads
+        self.memo = Memo()
+        """For what a method's shards have in common."""
+        limits.enforce("max_repeats", options.n_repeats, "Repeats")
+        scoring = as_list(options.scoring)
+        implied_task = task_of(scoring)
+
+        self.sample = sample = read_sample(model, table, options)
+        self.frame = frame = sample.frame
+        self.rows = len(frame)
+        self.features = [column for feed in sample.feeds.values() for column in feed.columns]
+        self.all_players = all_players(self.features, table, options)
+        self.players = chosen_players(self.all_players, table, options)
+
+        runner, probed = probe(model, sample.feeds, frame.tensors(frame.sample(_PROBE_ROWS)))
+        self._evidence = Evidence(model, probed, options, sample.named["target"], implied_task)
+        self.reading = reading = self._evidence.reading()
+        self.truth = truth = sample.truth(reading, options.positive_class)
+        if scoring and truth is None:
+            raise RefusalError("target_required", "`scoring` needs a `target` to score against.")
+        names = scoring or [default_scorer(reading)]
+        self.scorers = [make_scorer(name, reading, truth) for name in names] if truth else []
+        self.demand = Demand(
+            labels=any(scorer.uses == "labels" for scorer in self.scorers),
+            logged=truth.y if truth and not LOGARITHMIC.isdisjoint(names) else None,
+        )
+        self.runtime = RuntimeEngine(runner, reading, frame)
+        self.use_engine(EngineChoice(name=self.runtime.name))
+
+    @cached_property
+    def lineage(self) -> Lineage:
+        feeds = self.sample.feeds
+        key = ("lineage", *(feed.shape for feed in feeds.values()))
+        return self.model.memo.get(key, lambda: Lineage(self.model, feeds))
+
+    @cached_property
+    def fast_engine(self) -> CutEngine | None:
+        """The engine that the graph's structure offers, checked or not."""
+        return fast_engine(self.runtime, self.lineage)
+
+    def choose_engine(self) -> EngineChoice:
+        """Use the fastest engine that agrees with onnxruntime on this data."""
+        if self.options.engine == "auto" and (fast := self.fast_engine):
+            players = list(self.players.values())
+            if gap := disagreement(fast, self.runtime, self.frame, players, self.demand):
+                note = f"The {fast.name} engine gave way to onnxruntime. {gap}"
+                self.use_engine(EngineChoice(name=self.runtime.name, note=note))
+            else:
+                self.use_engine(EngineChoice(name=fast.name))
+        return self.engine_choice
+
+    def use_engine(self, choice: EngineChoice) -> None:
+        fast = self.fast_engine if choice.name != self.runtime.name else None
+        self.engine: Engine = fast or self.runtime
+        self.engine_choice = choice
+
+    def swapper(self, demand: Demand | None = None) -> Swapper:
+        """Asks the engine about this study's rows; by default, for what the scorers need."""
+        width = self.reading.width or 1
+        return Swapper(self.engine, self.frame, demand or self.demand, width, len(self.players))
+
+    def require_finite(self, prediction: Prediction, rows: slice) -> None:
+        """Refuse (rows,) predictions with NaN in them: their labels mean nothing either."""
+        if (where := prediction.first_not_finite()) is None:
+            return
+        row = (rows.start or 0) + where[0]
+        raise self.not_finite_error(row)
+
+    def not_finite_error(self, row: int) -> RefusalError:
+        gaps = [
+            self.features[feature]
+            for columns in self.frame.inputs.values()
+            if columns.values.dtype.kind == "f"
+            for feature in columns.owners[~np.isfinite(columns.values[row])]
+        ]
+        cause = f", where {listing(gaps)} is missing or infinite" if gaps else ""
+        return RefusalError(
+            "non_finite_prediction",
+            f"The model has no finite prediction for {self.sample.place(row)}{cause}. Nothing is "
+            "imputed here: fill in or remove such rows, or export the model with its imputer.",
+        )
+
+    @property
+    def wiring(self) -> Wiring:
+        reading, sample, runner = self.reading, self.sample, self.runtime.runner
+        used = {*self.features, *(c.name for columns in sample.named.values() for c in columns)}
+        sources = self._evidence.sources | {
+            "features": sample.feeds_source,
+            "inputs": sample.feeds_source,
+            "link": self._evidence.sources.get("output_kind", "read"),
+            "label_output": "read",
+            "batch_size": "inferred" if runner.rows_interact else "read",
+        }
+        return Wiring(
+            task=reading.task,
+            rows=self.rows,
+            features=self.features,
+            inputs={name: list(feed.columns) for name, feed in sample.feeds.items()},
+            ignored_columns=[name for name in sample.table.names if name not in used],
+            output=reading.output or reading.label or "",
+            output_kind=reading.kind,
+            link=reading.link,
+            classes=list(reading.classes) or None,
+            label_output=reading.label,
+            batch_size=runner.batch,
+            sources=sources,
+        )
