@@ -62,9 +62,6 @@ class Table(ABC):
     shapes: Mapping[str, tuple[int, ...]] = {}
     """The shape of one row of each of those arrays."""
 
-    shapes: Mapping[str, tuple[int, ...]] = {}
-    """The shape of one row of each of those arrays: () for a single column."""
-
     @abstractmethod
     def read(
         self, blocks: Sequence[Block], extras: Sequence[str]
