@@ -1,0 +1,49 @@
+"""The worker's process: Celery's thread pool around a `Worker`."""
+
+import warnings
+
+from celery import signals
+from celery.exceptions import SecurityWarning
+
+from hingeon.worker.broker import TASK, Broker
+from hingeon.worker.logs import log
+from hingeon.worker.runners.forkserver import ForkServer
+from hingeon.worker.runners.pool import Pool
+from hingeon.worker.settings import Settings
+from hingeon.worker.store.blobs import open_blobs
+from hingeon.worker.store.database import Database
+from hingeon.worker.upkeep import upkeep
+from hingeon.worker.worker import Worker
+
+
+def run_worker(settings: Settings, server: ForkServer) -> None:
+    """Work until SIGTERM or Ctrl-C, then drain."""
+    db = Database(settings)
+    db.migrate()
+    broker = Broker(settings)
+    worker = Worker(settings, db, open_blobs(settings), Pool(settings, server), broker.wake)
+
+    @broker.celery.task(name=TASK, shared=False)  # type: ignore[untyped-decorator]
+    def work() -> None:
+        worker.work()
+
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # Celery then leaves ours alone.
+    signals.worker_shutting_down.connect(
+        lambda **_: worker.drain(settings.drain_seconds), weak=False
+    )
+    warnings.simplefilter("ignore", SecurityWarning)  # About running as root, at every start.
+    consumer = broker.celery.Worker(
+        pool="threads",
+        concurrency=settings.workers,
+        quiet=True,
+        redirect_stdouts=False,
+        without_gossip=True,
+        without_heartbeat=True,
+        without_mingle=True,
+    )
+    log.info("worker loading; the first start compiles kernels, which takes a while")
+    worker.pool.build()
+    with upkeep(worker, broker.trim):
+        log.info("worker ready", slots=settings.workers)
+        consumer.start()
+    log.info("worker stopped")

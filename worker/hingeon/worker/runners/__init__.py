@@ -1,0 +1,1 @@
+"""The disposable child processes in which uploads are parsed and run."""

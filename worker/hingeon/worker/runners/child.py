@@ -1,0 +1,131 @@
+"""Inside a runner: answer the worker's calls, keeping what the next call may use again."""
+
+import json
+import time
+from functools import cache, lru_cache
+from importlib import metadata
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+from hingeon.core.audit import Audit, Plan
+from hingeon.core.data import open_table
+from hingeon.core.data.table import Table
+from hingeon.core.errors import RefusalError
+from hingeon.core.model.model import Model, load_model
+from hingeon.core.request import Request
+from hingeon.core.results import Failure, Outcome
+from hingeon.worker.logs import trace
+from hingeon.worker.runners.protocol import Finished, Planned, Tag, Work
+
+Reply = tuple[Tag, bytes]
+
+_BULK: Any = {"error": True, "results": {"__all__": {"importances": {"__all__": {"repeats"}}}}}
+_PROGRESS_SECONDS = 0.1
+
+
+@cache
+def versions() -> dict[str, str]:
+    """The packages that decide the numbers."""
+    names = ("hingeon", "numba", "numpy", "onnx", "onnxruntime", "pyarrow", "scikit-learn", "scipy")
+    return {name: metadata.version(name) for name in names}
+
+
+def serve(worker: Connection) -> None:
+    """Answer calls until the worker hangs up."""
+    bench = Bench(worker)
+    while True:
+        name, arguments = worker.recv()
+        try:
+            tag, body = getattr(bench, name)(*arguments)
+        except RefusalError as refusal:
+            tag, body = Tag.REFUSED, to_json(Failure(code=refusal.code, detail=refusal.detail))
+        except MemoryError:
+            tag, body = Tag.OUT_OF_MEMORY, b""
+        except Exception as error:
+            tag, body = Tag.BUG, json.dumps(trace(error)).encode()
+        worker.send_bytes(tag + body)
+
+
+class Bench:
+    """One model for life, and the table and audit that it last worked on."""
+
+    def __init__(self, worker: Connection) -> None:
+        self._worker = worker
+        self._reported = 0.0
+        self._model: Model | None = None
+        self._table: tuple[tuple[Path, str | None], Table] | None = None
+        self._audit: tuple[str, Audit] | None = None
+        self._plan = lru_cache(maxsize=1)(Plan.model_validate_json)
+
+    def describe(self, work: Work) -> Reply:
+        return Tag.OUTPUT, to_json(self._the_model(work).describe())
+
+    def prepare(self, work: Work) -> Reply:
+        audit = self._the_audit(work)
+        plan = audit.plan()
+        if plan.small:
+            return _finished(plan, audit.complete(plan, self._report))
+        planned = Planned(
+            plan=plan.model_dump_json(),
+            summary=_summary(plan, wiring=plan.wiring, estimate=plan.estimate),
+            shards=[(shard.method, shard.piece.seconds) for shard in plan.shards],
+        )
+        return Tag.PLANNED, to_json(planned)
+
+    def shard(self, work: Work, index: int) -> Reply:
+        return Tag.OUTPUT, self._the_audit(work).run(self._plan(work.plan), index, self._report)
+
+    def finish(self, work: Work, outputs: list[bytes | Failure]) -> Reply:
+        plan = self._plan(work.plan)
+        return _finished(plan, self._the_audit(work).finish(plan, outputs))
+
+    def _the_model(self, work: Work) -> Model:
+        self._model = self._model or _load(work, work.model_id)
+        return self._model
+
+    def _the_audit(self, work: Work) -> Audit:
+        if self._audit and self._audit[0] == work.job_id:
+            return self._audit[1]
+        self._audit = None  # Free the last job's arrays before this one's are made.
+        request = Request.model_validate_json(work.request)
+
+        def table(id_: str) -> Table:
+            return open_table(work.uploads[id_].path, limits=work.limits, encoding=request.encoding)
+
+        source = (work.uploads[str(work.dataset_id)].path, request.encoding)
+        if not self._table or self._table[0] != source:
+            self._table = None
+            self._table = source, table(str(work.dataset_id))
+        further = {
+            id_: _load(work, id_) if id_.startswith("model") else table(id_)
+            for id_ in request.uploads()
+        }
+        audit = Audit(self._the_model(work), self._table[1], request, work.limits, further)
+        self._audit = work.job_id, audit
+        return audit
+
+    def _report(self, share: float) -> None:
+        if time.monotonic() - self._reported > _PROGRESS_SECONDS:
+            self._reported = time.monotonic()
+            self._worker.send_bytes(Tag.PROGRESS + b"%f" % share)
+
+
+def _load(work: Work, id_: str) -> Model:
+    return load_model(work.uploads[id_].path, work.uploads[id_].parts)
+
+
+def _summary(plan: Plan, **fields: object) -> str:
+    return to_json({**fields, "scoring": plan.scoring, "versions": versions()}).decode()
+
+
+def _finished(plan: Plan, outcome: Outcome) -> Reply:
+    finished = Finished(
+        summary=_summary(plan, **outcome.model_dump(exclude=_BULK)),
+        results=[result.model_dump_json() for result in outcome.results],
+        engines=sorted({result.engine for result in outcome.results if result.engine}),
+        error=outcome.error,
+    )
+    return Tag.FINISHED, to_json(finished)

@@ -1,0 +1,79 @@
+"""The worker's handle on the process that forks its runners.
+
+`multiprocessing` has a fork server too, but that one inherits the worker's environment, and with it
+the passwords of the database, the broker and the bucket.
+"""
+
+import os
+import socket
+import struct
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from multiprocessing.connection import Connection
+
+NUMBER = struct.Struct("q")
+
+_INHERITED = (
+    *("PATH", "HOME", "TMPDIR", "XDG_CACHE_HOME", "LANG", "LC_ALL", "TZ"),
+    *("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME", "NUMBA_CACHE_DIR"),
+)
+_ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+
+
+class ForkServer:
+    """Starts loading at once. Its methods raise `ConnectionError` if it has died."""
+
+    def __init__(self) -> None:
+        environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        environment |= dict.fromkeys((*_ONE_THREAD, "ORT_DISABLE_TELEMETRY"), "1")
+        self._socket, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-Pm", f"{__package__}.preload", str(theirs.fileno())],
+                env=environment,
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                start_new_session=True,  # Ctrl-C is for the worker, which drains first.
+            )
+        self._lock = threading.Lock()
+        self._build: str | None = None
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def build(self) -> str:
+        """Wait until the kernels are compiled, and name the code that was loaded."""
+        with self._lock:
+            self._build = self._build or f"{self._answer():x}"
+            return self._build
+
+    def fork(self) -> tuple[int, Connection]:
+        """A new runner's pid, and the line to it."""
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            return self._ask(0, [theirs.fileno()]), Connection(ours.detach())
+
+    def end(self, pid: int) -> int:
+        """Kill a runner, and return its exit code. Until then its pid cannot be reused."""
+        return self._ask(pid)
+
+    def close(self) -> None:
+        if self._build is None:
+            self._process.kill()  # It is still loading, and would not see the socket close.
+        self._socket.close()
+        self._process.wait()
+
+    def _ask(self, number: int, descriptors: Sequence[int] = ()) -> int:
+        self.build()
+        with self._lock:
+            socket.send_fds(self._socket, [NUMBER.pack(number)], descriptors)
+            return self._answer()
+
+    def _answer(self) -> int:
+        if answer := self._socket.recv(NUMBER.size, socket.MSG_WAITALL):
+            return int(NUMBER.unpack(answer)[0])
+        raise ConnectionError("The fork server has died.")

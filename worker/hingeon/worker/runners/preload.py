@@ -1,0 +1,71 @@
+"""The fork server's own process: load the libraries and kernels once, then fork runners.
+
+It reads numbers from the worker. Zero, with a socket attached, asks for a runner and is answered
+by its pid. A pid asks for that runner's end and is answered by its exit code.
+"""
+
+import ctypes
+import gc
+import hashlib
+import os
+import resource
+import signal
+import socket
+import sys
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import NoReturn
+
+import hingeon.core
+from hingeon.core.warm import warm_up
+from hingeon.worker.runners import child
+from hingeon.worker.runners.forkserver import NUMBER
+
+_PR_SET_PDEATHSIG = 1
+
+
+def build() -> int:
+    """Names the code that makes plans and shard outputs, whatever its version number says."""
+    digest = hashlib.sha256(repr(child.versions()).encode())
+    for source in sorted(Path(hingeon.core.__file__).parent.rglob("*.py")):
+        digest.update(source.read_bytes())
+    return int.from_bytes(digest.digest()[:7])
+
+
+def main(worker: socket.socket) -> None:
+    warm_up()
+    gc.freeze()  # A collection in a runner would otherwise copy every page that it shares.
+    try:
+        worker.sendall(NUMBER.pack(build()))
+        while (asked := socket.recv_fds(worker, NUMBER.size, 1))[0]:
+            (pid,), attached = NUMBER.unpack(asked[0]), asked[1]
+            if pid:
+                os.kill(pid, signal.SIGKILL)
+                answer = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+            elif answer := os.fork():
+                os.close(attached[0])
+            else:
+                worker.close()
+                _be_runner(attached[0])
+            worker.sendall(NUMBER.pack(answer))
+    finally:
+        os.killpg(os.getpid(), signal.SIGKILL)  # The worker is gone, so all its runners go.
+
+
+def _be_runner(descriptor: int) -> NoReturn:
+    try:
+        # Libraries print what they choke on, and a core file holds the whole table.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        if sys.platform == "linux":
+            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            with suppress(OSError):  # When the machine runs out of memory, runners go first.
+                Path("/proc/self/oom_score_adj").write_text("1000")
+        child.serve(Connection(descriptor))
+    finally:
+        os._exit(1)
+
+
+if __name__ == "__main__":
+    main(socket.socket(fileno=int(sys.argv[1])))

@@ -1,0 +1,119 @@
+"""The worker's handle on one runner: call it, watch it, kill it."""
+
+import json
+import signal
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import psutil
+
+from hingeon.core.errors import RefusalError
+from hingeon.core.results import Failure
+from hingeon.worker.logs import log
+from hingeon.worker.runners.forkserver import ForkServer
+from hingeon.worker.runners.protocol import Finished, Planned, Tag
+
+Watch = Callable[[float], None]
+"""Told the progress many times a second. Whatever it raises kills the runner."""
+
+_WATCH_SECONDS = 0.05
+
+
+class CrashError(RefusalError):
+    """The runner died, and another might not."""
+
+
+class Runner:
+    """A child process that serves one stored model, and so one owner, for its whole life."""
+
+    def __init__(self, server: ForkServer, most_bytes: int) -> None:
+        self._server = server
+        self._most_bytes = most_bytes
+        pid, self._line = server.fork()
+        self._process = psutil.Process(pid)
+        self.model: str | None = None
+        """The folder of the model that it has loaded."""
+        self.job_id: str | None = None
+        self.folders: set[str] = set()
+        """The uploads of its latest job."""
+        self.seen: set[str] = set()
+        """Every upload that it has opened."""
+        self.idle_since = time.monotonic()
+
+    @property
+    def alive(self) -> bool:
+        """For a runner between calls, which has nothing to say unless it hangs up."""
+        return not self._line.closed and not self._line.poll()
+
+    def memory(self) -> int:
+        """Resident bytes, without mapped files. Address space that is only reserved is free."""
+        try:
+            usage = self._process.memory_info()
+        except psutil.Error:
+            return 0
+        return int(usage.rss - getattr(usage, "shared", 0))
+
+    def call(self, name: str, *arguments: object, watch: Watch) -> bytes | Planned | Finished:
+        """Run a method of `child.Bench`. Raises `RefusalError` if that gives no answer."""
+        try:
+            self._line.send((name, arguments))
+            tag, body = self._reply(watch)
+        except (EOFError, OSError):
+            raise _crash(self.kill()) from None
+        except BaseException:
+            self.kill()
+            raise
+        match tag:
+            case Tag.PLANNED:
+                return Planned.model_validate_json(body)
+            case Tag.FINISHED:
+                return Finished.model_validate_json(body)
+            case Tag.REFUSED:
+                raise RefusalError(**dict(Failure.model_validate_json(body)))
+            case Tag.OUTPUT:
+                return body
+        self.kill()
+        if tag is Tag.OUT_OF_MEMORY:
+            raise RefusalError(
+                "memory_exceeded",
+                f"The job needs more memory than its limit of {self._most_bytes:,} bytes, or than "
+                "the machine has. Lower `max_rows`, or have HINGEON_MAX_MEMORY_BYTES raised.",
+            )
+        log.error("runner failed", trace=json.loads(body))
+        raise RefusalError(
+            "internal_error", "Hingeon met a fault of its own. The worker's log shows where."
+        )
+
+    def kill(self) -> int | None:
+        """Returns the exit code, if that can still be known."""
+        if not self._line.closed:
+            self._line.close()
+            with suppress(OSError):
+                return self._server.end(self._process.pid)
+        return None
+
+    def _reply(self, watch: Watch) -> tuple[Tag, bytes]:
+        progress = 0.0
+        while True:
+            message = self._line.recv_bytes() if self._line.poll(_WATCH_SECONDS) else None
+            if self.memory() > self._most_bytes:
+                return Tag.OUT_OF_MEMORY, b""
+            if message:
+                tag, body = Tag(message[:1]), message[1:]
+                if tag is not Tag.PROGRESS:
+                    return tag, body
+                progress = float(body)
+            watch(progress)
+
+
+def _crash(exit_code: int | None) -> CrashError:
+    cause = signal.strsignal(-exit_code) if exit_code and exit_code < 0 else "no reason given"
+    advice = (
+        "The machine may have run out of memory: try a lower `max_rows`."
+        if exit_code == -signal.SIGKILL
+        else "Check that the model runs in onnxruntime on this data."
+    )
+    return CrashError(
+        "runner_crashed", f"The process that runs the model kept dying ({cause}). {advice}"
+    )
