@@ -1,0 +1,3 @@
+from hingeon.service.cli import main
+
+main(prog_name="hingeon")

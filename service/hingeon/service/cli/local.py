@@ -1,0 +1,65 @@
+"""An audit on this machine: the service's own worker and runners, with threads for a broker."""
+
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from hingeon.service import views
+from hingeon.service.access import LOCAL_OWNER
+from hingeon.service.cli.setup import configured
+from hingeon.service.intake import Intake
+from hingeon.service.schemas import JobRequest
+from hingeon.worker.runners.forkserver import ForkServer
+from hingeon.worker.runners.pool import Pool
+from hingeon.worker.store import jobs
+from hingeon.worker.store.blobs import open_blobs
+from hingeon.worker.store.database import Database
+from hingeon.worker.store.uploads import Incoming
+from hingeon.worker.upkeep import upkeep
+from hingeon.worker.worker import Worker
+
+
+def audit_locally(
+    request: JobRequest,
+    model: Path,
+    parts: Mapping[str, Path],
+    data: Path,
+    show: Callable[[float], None],
+) -> views.Body:
+    with ExitStack() as stack:
+        use = stack.enter_context
+        server = use(closing(ForkServer()))
+        scratch = use(TemporaryDirectory(prefix="hingeon-"))
+        # The operator's limits apply, and never the operator's servers.
+        settings = use(configured(data_dir=scratch, log_level="error"))
+        settings = settings.model_copy(update={"database_url": None, "storage_url": None})
+        db = use(closing(Database(settings)))
+        db.migrate(patience=0)
+        blobs = open_blobs(settings)
+        weights = {name: use(path.open("rb")) for name, path in parts.items()}
+        job = Intake(settings, db, blobs).job(
+            LOCAL_OWNER,
+            request,
+            Incoming.of("model", model.name, use(model.open("rb")), weights),
+            Incoming.of("dataset", data.name, use(data.open("rb"))),
+        )
+        slots = ThreadPoolExecutor(settings.workers)
+
+        def wake(count: int) -> None:
+            for _ in range(count):
+                slots.submit(worker.work)
+
+        server.build()
+        worker = Worker(settings, db, blobs, Pool(settings, server), wake)
+        use(slots)
+        use(upkeep(worker))
+        stack.callback(worker.drain, 0)
+        while job.finished_at is None:
+            show(job.progress)
+            time.sleep(0.01)
+            with db.read() as tx:
+                job = jobs.get(tx, LOCAL_OWNER, job.id)
+        return views.job(job)

@@ -1,0 +1,17 @@
+import pytest
+
+from tests.servers import serve
+
+
+@pytest.fixture(scope="session")
+def served():
+    """One `hingeon serve` with default settings, shared by every test that leaves it unharmed."""
+    with serve() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def service(served):
+    """An `httpx.Client` for the shared service."""
+    with served.client() as client:
+        yield client
