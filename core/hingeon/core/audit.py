@@ -167,7 +167,7 @@ class Audit:
                 return method.merge(self._study, options, parts)
             except RefusalError as refusal:
                 failure = _failure(refusal)
-        scorers = plan.scoring if method.scored else []
+        scorers: Sequence[str | None] = plan.scoring if method.scored else []
         return [
             Result(method=method.name, kind=method.kind, scoring=scoring, error=failure)
             for scoring in scorers or [None]

@@ -29,7 +29,7 @@ def unknown_category(study: Study) -> Iterator[Finding]:
             if unknown.all():
                 raise RefusalError(
                     "unknown_category",
-                    f"No value of {name!r} is one that the model knows: it holds {listing(counts)}, "
+                    f"The model knows no value of {name!r}: the column holds {listing(counts)}, "
                     f"and the model knows {listing(known.tolist())}. Spell them as in training.",
                 )
             commonest = ", ".join(

@@ -76,7 +76,8 @@ def clipped_probabilities(study: Study, own: Prediction) -> Iterator[Finding]:
             code="clipped_probabilities",
             severity="note",
             message="Some probabilities reach 0 or 1. Where a shuffle gives the true class 0, log "
-            f"loss clips it to {EPSILON:.1e}, and that row weighs heavily. neg_brier_score is steadier.",
+            f"loss clips it to {EPSILON:.1e}, and that row weighs heavily. "
+            "neg_brier_score is steadier.",
         )
     elif own.reading.kind == "probability" and (own.raw.min() < 0 or own.raw.max() > 1):
         yield Finding(

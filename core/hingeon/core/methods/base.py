@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, Literal, TypeVar
 
+from pydantic import Field
+
 from hingeon.core.arrays import Arrays
 from hingeon.core.options import Strict
 from hingeon.core.results import Finding, Record, Result
@@ -30,7 +32,7 @@ class Piece(Record):
 
     seconds: float
     """Expected CPU time. It weighs progress and never changes a number."""
-    spans: dict[str, tuple[int, int]] = {}
+    spans: dict[str, tuple[int, int]] = Field(default_factory=dict)
     """The piece's start and stop along each axis that the method cuts."""
 
     def span(self, axis: str) -> slice:

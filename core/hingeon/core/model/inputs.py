@@ -144,6 +144,8 @@ def _in_order(ports: Mapping[str, Port], columns: list[str]) -> dict[str, tuple[
 
 def _feed(name: str, port: Port, columns: tuple[str, ...], table: Table) -> Feed:
     count = len(columns)
+    declared: tuple[int | None, ...]
+    rows: tuple[int, ...]
     if port.shape == () or (port.shape == (count,) and count > 1):
         declared, rows = port.shape, ()
     else:

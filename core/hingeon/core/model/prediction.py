@@ -113,7 +113,7 @@ class Prediction:
         if reading.kind == "margin":
             return margin
         with np.errstate(over="ignore"):
-            return 1 / (1 + np.exp(-margin))
+            return np.asarray(1 / (1 + np.exp(-margin)))
 
     @cached_property
     def labels(self) -> Array:

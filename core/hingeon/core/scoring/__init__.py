@@ -62,6 +62,6 @@ def _look_up(name: str) -> tuple[Uses, Builder]:
         near = difflib.get_close_matches(name[:100].lower(), known, cutoff=0.4)
         raise RefusalError(
             "unknown_scorer",
-            f"{name!r} is not one of scikit-learn's scorers. Did you mean {listing(near or known)}?",
+            f"{name!r} is not a scikit-learn scorer. Did you mean {listing(near or known)}?",
         )
     return "ranks" if name == "top_k_accuracy" else "labels", partial(delegated, name)

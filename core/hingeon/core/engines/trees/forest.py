@@ -21,7 +21,7 @@ class Forest:
     """Each tree's nodes lie together, parents first. Unless nodes are shared, so do a subtree's."""
 
     nodes: Array
-    """(nodes, 5) int32: column (or LEAF), low, width, and the child if the test passes, or fails."""
+    """(nodes, 5) int32: column (or LEAF), low, width, the child on a pass, and on a fail."""
     starts: Array
     """Each tree's root, and then the count of nodes."""
     values: Floats
@@ -204,6 +204,6 @@ def _encode(by_column: Floats, edges: Floats, edge_starts: Array, codes: Array) 
             half = np.uint64(max(left // 2, 1))
             for row in range(len(values)):
                 below[row] += half * np.uint64(own[below[row] + half - np.uint64(1)] < values[row])
-            left -= np.int64(half)
+            left -= int(half)
         for row, value in enumerate(values):
             codes[row, column] = 0 if np.isnan(value) else np.int64(below[row]) + 1

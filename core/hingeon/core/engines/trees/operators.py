@@ -89,7 +89,7 @@ def _read_classic(node: NodeProto) -> Ensemble:
         found = np.searchsorted(known, wanted)
         if (known[found] != wanted).any():
             raise LookupError("a node is missing")
-        return order[found]
+        return np.asarray(order[found])
 
     children = np.zeros((len(modes), 2), np.int64)
     inner = modes != Mode.LEAF

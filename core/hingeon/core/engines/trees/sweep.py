@@ -90,7 +90,7 @@ def _compile(
         for field in (free, if_pass, if_fail):
             blends.append(field)
         for field in (COLUMN, LOW, WIDTH):
-            blends.append(np.int64(nodes[node, field]))
+            blends.append(nodes[node, field])
         free += 1
         return free - 1
 
@@ -162,7 +162,7 @@ def _turning_codes(nodes: Array, column: int, lowest: int) -> list[int]:
     while True:
         following = 2**31
         for node in nodes:
-            for code in (np.int64(node[LOW]), node[LOW] + node[WIDTH]):
+            for code in (node[LOW] + 0, node[LOW] + node[WIDTH]):
                 if node[COLUMN] == column and codes[-1] < code < following:
                     following = code
         if following == 2**31:

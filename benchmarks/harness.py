@@ -1,0 +1,79 @@
+"""What the benchmarks share: a real service to time jobs on, fitted models, and the printout."""
+
+import io
+import pickle
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import httpx
+import pandas as pd
+
+from tests.servers import serve
+
+T = TypeVar("T")
+Job = dict[str, Any]
+CORES = 2
+_CACHE = Path(__file__).parent / ".cache"
+
+
+def timed(work: Callable[[], T]) -> tuple[float, T]:
+    started = time.perf_counter()
+    result = work()
+    return time.perf_counter() - started, result
+
+
+def cached(name: str, make: Callable[[], T]) -> T:
+    """Fit and export a model once: that takes longer than timing it."""
+    path = _CACHE / f"{name}.pickle"
+    if not path.exists():
+        _CACHE.mkdir(exist_ok=True)
+        path.write_bytes(pickle.dumps(make()))
+    return pickle.loads(path.read_bytes())
+
+
+def parquet(table: pd.DataFrame) -> bytes:
+    file = io.BytesIO()
+    table.to_parquet(file, index=False)
+    return file.getvalue()
+
+
+@dataclass
+class Hingeon:
+    """Calls a running service as any client would."""
+
+    http: httpx.Client
+
+    def store(self, model: bytes, data: bytes) -> dict[str, str]:
+        """Upload both files, and give the job fields that name them."""
+        model_id = self.http.post("/v1/models", files={"model": model}).raise_for_status()
+        dataset_id = self.http.post("/v1/datasets", files={"data": data}).raise_for_status()
+        return {"model_id": model_id.json()["id"], "dataset_id": dataset_id.json()["id"]}
+
+    def run(self, **fields: Any) -> Job:
+        """Post a job on stored files, and give it once it has succeeded."""
+        return self.finished(self.http.post("/v1/jobs", json=fields, headers={"Prefer": "wait"}))
+
+    def finished(self, response: httpx.Response) -> Job:
+        while response.is_success and response.json()["status"] in ("queued", "running"):
+            path = f"/v1/jobs/{response.json()['id']}"
+            response = self.http.get(path, headers={"Prefer": "wait"})
+        assert response.is_success, response.text
+        assert response.json()["status"] == "succeeded", response.text
+        return response.json()
+
+
+@contextmanager
+def hingeon(workers: int = CORES) -> Iterator[Hingeon]:
+    with serve(workers) as service, service.client() as http:
+        yield Hingeon(http)
+
+
+def print_row(cells: Sequence[object], *, header: bool = False) -> None:
+    """One line of a Markdown table, as soon as it is known."""
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+    if header:
+        print("|" + "---|" * len(cells))
