@@ -1,9 +1,12 @@
 """The worker's process: Celery's thread pool around a `Worker`."""
 
+import os
+import signal
 import warnings
 
 from celery import signals
 from celery.exceptions import SecurityWarning
+from celery.worker import state
 
 from hingeon.worker.broker import TASK, Broker
 from hingeon.worker.logs import log
@@ -17,7 +20,7 @@ from hingeon.worker.worker import Worker
 
 
 def run_worker(settings: Settings, server: ForkServer) -> None:
-    """Work until SIGTERM or Ctrl-C, then drain."""
+    """Work until SIGTERM or Ctrl-C, then drain. A second signal cuts the drain short."""
     db = Database(settings)
     db.migrate()
     broker = Broker(settings)
@@ -27,12 +30,19 @@ def run_worker(settings: Settings, server: ForkServer) -> None:
     def work() -> None:
         worker.work()
 
+    def stop(*_: object) -> None:
+        worker.drain(0 if worker.draining else settings.drain_seconds)
+        state.should_stop = os.EX_OK
+
+    class Consumer(broker.celery.Worker):  # type: ignore[name-defined, misc]
+        def install_platform_tweaks(self, _: object) -> None:
+            """Celery's own handlers print among the logs, and restart the process on SIGHUP."""
+            signal.signal(signal.SIGTERM, stop)
+            signal.signal(signal.SIGINT, stop)
+
     signals.setup_logging.connect(lambda **_: None, weak=False)  # Celery then leaves ours alone.
-    signals.worker_shutting_down.connect(
-        lambda **_: worker.drain(settings.drain_seconds), weak=False
-    )
     warnings.simplefilter("ignore", SecurityWarning)  # About running as root, at every start.
-    consumer = broker.celery.Worker(
+    consumer = Consumer(
         pool="threads",
         concurrency=settings.workers,
         quiet=True,

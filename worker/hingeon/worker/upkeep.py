@@ -14,6 +14,7 @@ from hingeon.worker.store.sweep import sweep
 from hingeon.worker.worker import Worker
 
 _RENEW_SECONDS = 0.25  # Also how soon a cancel or a timeout kills a runner.
+_OVERTAKE_SECONDS = 0.1
 _SWEEP_SECONDS = 1.0
 
 
@@ -37,6 +38,7 @@ def upkeep(worker: Worker, *chores: Callable[[], None]) -> Iterator[None]:
     # Each in its own thread: a slow bucket must not cost a lease, or hold up another's recovery.
     rounds = [
         (_RENEW_SECONDS, partial(_renew, worker)),
+        (_OVERTAKE_SECONDS, worker.overtake),
         (_SWEEP_SECONDS, partial(_sweep, worker, name)),
         (_SWEEP_SECONDS, worker.pool.tend, partial(_forget_deleted, worker), *chores),
     ]
@@ -46,6 +48,7 @@ def upkeep(worker: Worker, *chores: Callable[[], None]) -> Iterator[None]:
     try:
         yield
     finally:
+        worker.drain(0)
         stopped.set()
         for thread in threads:
             thread.join(_SWEEP_SECONDS)

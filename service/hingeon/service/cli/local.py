@@ -56,7 +56,6 @@ def audit_locally(
         worker = Worker(settings, db, blobs, Pool(settings, server), wake)
         use(slots)
         use(upkeep(worker))
-        stack.callback(worker.drain, 0)
         while job.finished_at is None:
             show(job.progress)
             time.sleep(0.01)

@@ -63,6 +63,11 @@ class Bench:
     def describe(self, work: Work) -> Reply:
         return Tag.OUTPUT, to_json(self._the_model(work).describe())
 
+    def load(self, work: Work) -> Reply:
+        """Get ready for a job's shards. Planning is what reads the table and builds the engine."""
+        self._the_audit(work).plan()
+        return Tag.OUTPUT, b""
+
     def prepare(self, work: Work) -> Reply:
         audit = self._the_audit(work)
         plan = audit.plan()

@@ -92,6 +92,8 @@ class Pool:
 
     def close(self) -> None:
         self.evict(lambda _: True)
+        if self._spare:
+            self._spare.kill()
         self._server.close()
 
     def _warmest(self, model: str, job_id: str, folders: set[str]) -> Runner | None:

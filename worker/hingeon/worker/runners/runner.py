@@ -24,6 +24,10 @@ class CrashError(RefusalError):
     """The runner died, and another might not."""
 
 
+class OutOfMemoryError(RefusalError):
+    """The runner was killed for its size."""
+
+
 class Runner:
     """A child process that serves one stored model, and so one owner, for its whole life."""
 
@@ -75,7 +79,7 @@ class Runner:
                 return body
         self.kill()
         if tag is Tag.OUT_OF_MEMORY:
-            raise RefusalError(
+            raise OutOfMemoryError(
                 "memory_exceeded",
                 f"The job needs more memory than its limit of {self._most_bytes:,} bytes, or than "
                 "the machine has. Lower `max_rows`, or have HINGEON_MAX_MEMORY_BYTES raised.",

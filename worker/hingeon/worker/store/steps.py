@@ -24,11 +24,12 @@ _FAIREST = """
         FROM steps JOIN jobs ON jobs.id = job_id WHERE state IN ('ready', 'running') GROUP BY owner
     )
     SELECT steps.id FROM steps JOIN jobs ON jobs.id = job_id JOIN owners USING (owner)
-    WHERE state = 'ready' AND (
+    WHERE state = 'ready' AND (kind = 'prepare' OR NOT :only_new) AND (
         build IS NULL OR build = :build
         OR build NOT IN (SELECT build FROM workers WHERE alive_until > :now)
     )
-    ORDER BY busy, coalesce(owners.served_at, 0), coalesce(jobs.served_at, created_at), position
+    ORDER BY busy, coalesce(owners.served_at, 0),
+        kind != 'finish', coalesce(jobs.served_at, created_at), position
     LIMIT 1"""
 _NEXT_OF_JOB = """
     SELECT id FROM steps WHERE job_id = :job AND state = 'ready' ORDER BY position LIMIT 1"""
@@ -41,6 +42,8 @@ class Lease:
 
     step: Row
     job: Row
+    build: str
+    """Names the code of the runners that perform it."""
     claimed_at: float
     """By the database's clock."""
     began: float
@@ -53,14 +56,22 @@ class Lease:
         return {"id": self.step.id, "attempt": self.step.attempt}
 
 
-def any_ready(tx: Transaction) -> bool:
-    return tx.first("SELECT 1 FROM steps WHERE state = 'ready' LIMIT 1") is not None
+def any_ready(tx: Transaction, *, only_new: bool = False) -> bool:
+    query = "SELECT 1 FROM steps WHERE state = 'ready' AND (kind = 'prepare' OR NOT :only_new)"
+    return tx.first(f"{query} LIMIT 1", only_new=only_new) is not None
 
 
-def claim(tx: Transaction, build: str, seconds: float, job_id: str | None = None) -> Lease | None:
-    """Lease the next step of the job named, or else the fairest one, for `seconds`."""
-    step_id = job_id and tx.value(_NEXT_OF_JOB, job=job_id)
-    step_id = step_id or tx.value(_FAIREST, build=build, now=tx.now)
+def claim(
+    tx: Transaction,
+    build: str,
+    seconds: float,
+    job_id: str | None = None,
+    *,
+    only_new: bool = False,
+) -> Lease | None:
+    """Lease for `seconds` the next step of the job named, or else the fairest one."""
+    step_id = tx.value(_NEXT_OF_JOB, job=job_id) if job_id and not only_new else None
+    step_id = step_id or tx.value(_FAIREST, build=build, now=tx.now, only_new=only_new)
     if step_id is None:
         return None
     step = tx.run(
@@ -80,7 +91,7 @@ def claim(tx: Transaction, build: str, seconds: float, job_id: str | None = None
         tx.run("UPDATE jobs SET build = NULL, plan = NULL WHERE id = :id", id=job.id)
         jobs.start_over(tx, job.id)
         return claim(tx, build, seconds, job.id)
-    return Lease(step, job, tx.now, time.monotonic())
+    return Lease(step, job, build, tx.now, time.monotonic())
 
 
 def renew(tx: Transaction, lease: Lease, seconds: float) -> bool:
@@ -125,7 +136,7 @@ def fail(tx: Transaction, lease: Lease, failure: Failure) -> None:
     _finish_when_due(tx, lease.job.id)
 
 
-def save_plan(tx: Transaction, lease: Lease, planned: Planned, build: str) -> None:
+def save_plan(tx: Transaction, lease: Lease, planned: Planned) -> None:
     """Replace the `prepare` step by the plan's shards."""
     if not _update(tx, lease, "state = 'done'"):
         return
@@ -133,7 +144,7 @@ def save_plan(tx: Transaction, lease: Lease, planned: Planned, build: str) -> No
         "UPDATE jobs SET plan = :plan, build = :build, summary = :summary WHERE id = :id",
         id=lease.job.id,
         plan=planned.plan,
-        build=build,
+        build=lease.build,
         summary=planned.summary,
     )
     total = sum(seconds for _, seconds in planned.shards) or 1.0
