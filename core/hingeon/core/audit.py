@@ -143,6 +143,13 @@ class Audit:
 
     def _pieces(self, options: MethodOptions) -> list[Piece]:
         method = METHODS[options.method]
+        if reason := method.suits(self._study):
+            suited = [each.name for each in METHODS.values() if not each.suits(self._study)]
+            raise RefusalError(
+                "unsuited_method",
+                f"{method.name} does not suit this model. {reason} "
+                f"These methods do: {', '.join(suited)}.",
+            )
         for field in method.needs:
             if getattr(self._request, field) is None:
                 raise RefusalError(f"{field}_required", f"{method.name} needs `{field}`.")

@@ -56,6 +56,9 @@ class Method(Generic[Chosen]):
     """The request fields that must be given."""
     scored: bool = False
     """Whether there is one result per scorer."""
+    suits: Callable[["Study"], str | None] = lambda _: None
+    """Why the method does not suit this model, as a sentence, or None if it does. It is also
+    asked when another method is refused, so it must be quick and must not raise."""
 
     @property
     def name(self) -> str:
