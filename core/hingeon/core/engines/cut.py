@@ -29,13 +29,13 @@ class CutEngine:
     def __init__(self, runtime: RuntimeEngine, lineage: Lineage, parts: Sequence[Part]) -> None:
         self.name = "+".join(sorted({part.engine for part in parts}))
         self.parts = parts
-        self._runtime = runtime
+        self.runtime = runtime
         self._reading = runtime.reading
-        self._lineage = lineage
+        self.lineage = lineage
         self._model = runtime.runner.model
-        self._graph = self._model.graph.rewritten([node for part in parts for node in part.head])
+        self.graph = self._model.graph.rewritten([node for part in parts for node in part.head])
         ends = {part.output for part in parts} | lineage.owners.keys()
-        tail = self._graph.upstream(self._reading.outputs(labels=True), ends)
+        tail = self.graph.upstream(self._reading.outputs(labels=True), ends)
         self._carried = sorted(tail & lineage.owners.keys())
         """Column-wise tensors that the tail reads directly."""
         carried = sum(lineage.owners[name].size for name in self._carried)
@@ -60,7 +60,7 @@ class CutEngine:
         feeds = {name: each.columns.values[swap.rows] for name, each in carried.items()}
         own = self._tail(feeds | {p.output: v.astype(p.dtype) for p, v, _ in heavy}, demand)
         if len(rows := np.flatnonzero(_doubtful(own, swap.rows, demand))):
-            again = self._runtime.run(swap.frame.tensors(swap.rows.start + rows), demand)
+            again = self.runtime.run(swap.frame.tensors(swap.rows.start + rows), demand)
             for name, values in own.outputs.items():
                 values[rows] = again[name]
 
@@ -77,28 +77,31 @@ class CutEngine:
 
     def _places(self, tensor: str, players: Sequence[Player]) -> list[Array]:
         """Each player's columns in a column-wise tensor."""
-        columns = self._lineage.columns_by_feature(tensor)
+        columns = self.lineage.columns_by_feature(tensor)
         return [
             columns[player[0]] if len(player) == 1 else np.concatenate([columns[f] for f in player])
             for player in players
         ]
 
     def _in_columns(self, swap: Swap, tensor: str) -> ColumnSwap:
-        own, source = (self._lineage.columns(frame, tensor) for frame in (swap.frame, swap.source))
+        own, source = (self.lineage.columns(frame, tensor) for frame in (swap.frame, swap.source))
         return ColumnSwap(own, swap.rows, self._places(tensor, swap.players), source, swap.donors)
 
     def _tail(self, feeds: Arrays, demand: Demand) -> Prediction:
+        wanted = self._reading.outputs(labels=demand.labels)
+        return Prediction(self._reading, self.run_tail(feeds, wanted))
+
+    def run_tail(self, feeds: Arrays, wanted: tuple[str, ...]) -> Arrays:
         """Run the tail on (..., columns) tensors, for outputs of shape (..., width)."""
         stack = next(iter(feeds.values())).shape[:-1]
-        owners = self._lineage.owners
+        owners = self.lineage.owners
         shapes = {n: owners[n].shape if n in owners else v.shape[-1:] for n, v in feeds.items()}
         ports = {name: Port(feeds[name].dtype, (None, *shape)) for name, shape in shapes.items()}
-        wanted = self._reading.outputs(labels=demand.labels)
         session = self._model.memo.get(
-            ("tail", wanted, *ports.items()), lambda: Session(self._graph, ports, wanted)
+            ("tail", wanted, *ports.items()), lambda: Session(self.graph, ports, wanted)
         )
         outputs = session.run({name: feeds[name].reshape(-1, *shapes[name]) for name in feeds})
-        return Prediction(self._reading, {n: v.reshape(*stack, -1) for n, v in outputs.items()})
+        return {name: values.reshape(*stack, -1) for name, values in outputs.items()}
 
     def _settle(
         self, stack: Prediction, swap: Swap, players: Sequence[Player], demand: Demand
@@ -109,7 +112,7 @@ class CutEngine:
             return
         for at, player in enumerate(players):
             if len(cells := np.flatnonzero(doubtful[at])):
-                again = self._runtime.run_cells(swap, player, cells, demand)
+                again = self.runtime.run_cells(swap, player, cells, demand)
                 for name, values in stack.outputs.items():
                     values[at].reshape(swap.donors.size, -1)[cells] = again[name]
 

@@ -1,0 +1,89 @@
+"""The question that Shapley methods, LIME and occlusion ask, of any engine.
+
+What does the model predict for these rows without these players? An absent player takes its
+values from each background row in turn, and the predictions are averaged. Which coalitions to ask
+about is a separate matter: see methods/sampling.py.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hingeon.core.arrays import Array, Floats, spans
+from hingeon.core.engines.base import Engine, Player
+from hingeon.core.engines.cut import CutEngine
+from hingeon.core.engines.mixing import Mixing, cut_mixing, whole_mixing
+from hingeon.core.engines.runtime import RuntimeEngine
+from hingeon.core.engines.scales import Scale
+from hingeon.core.errors import RefusalError
+from hingeon.core.model.frame import Frame
+
+
+class Coalitions:
+    """One engine, frame, background and scale. Keep it: it remembers what it works out.
+
+    Features that belong to no player always keep the row's own values. `weights` are those of
+    the background's rows, on any scale.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        frame: Frame,
+        players: Sequence[Player],
+        background: Frame,
+        weights: Floats | None = None,
+        scale: Scale = "output",
+    ) -> None:
+        self.players = len(players)
+        given = np.ones(len(background)) if weights is None else weights
+        self._weights = given / given.sum()
+        # Each feature's player. The last entry is looked up by constant columns.
+        owners = np.full(frame.width + 1, self.players)
+        for at, player in enumerate(players):
+            owners[list(player)] = at
+        self._mixing: Mixing
+        if isinstance(engine, CutEngine):
+            self._mixing = cut_mixing(engine, scale, frame, background, owners)
+        else:
+            assert isinstance(engine, RuntimeEngine)
+            self._mixing = whole_mixing(engine, scale, frame, background, owners)
+        self.width = self._mixing.tap.width
+        """Outputs a row: one for each class, but only the second of two."""
+
+    @property
+    def cost(self) -> float:
+        """Expected CPU seconds for one row and one coalition."""
+        return self._mixing.cost * len(self._weights)
+
+    def values(self, rows: Array, present: Array) -> Floats:
+        """(rows, coalitions, width) for row numbers and a (coalitions, players) boolean array.
+
+        Rows share work, so ask about 16 or more at once where you can. Memory beyond the answer
+        is small and fixed, and a row's answer does not depend on the other rows.
+        """
+        mixing, weights = self._mixing, self._weights
+        present = np.column_stack([present, np.ones(len(present), bool)])
+        donors = min(len(weights), mixing.best_size)
+        together = min(len(rows), mixing.best_rows, mixing.best_size // donors)
+        means = np.zeros((len(rows), len(present), self.width))
+        for some in spans(len(rows), together):
+            for asked in spans(len(present), mixing.best_size // (donors * together)):
+                for given in spans(len(weights), donors):
+                    mixed = mixing.tap.read(mixing.mix(rows[some], present[asked], given))
+                    means[some, asked] += np.einsum("rcbw,b->rcw", mixed, weights[given])
+        if not np.isfinite(means).all():
+            raise RefusalError(
+                "non_finite_prediction",
+                "The model has no finite prediction for some rows once features take the "
+                "background's values. Nothing is imputed here: fill in missing values, or put "
+                "features that must agree with each other in one group.",
+            )
+        return means
+
+    def own(self, rows: Array) -> Floats:
+        """(rows, width): the predictions with every player present."""
+        mixing, everyone = self._mixing, np.ones((1, self.players + 1), bool)
+        blocks = spans(len(rows), mixing.best_size)
+        own = [mixing.tap.read(mixing.mix(rows[some], everyone, slice(0, 1))) for some in blocks]
+        return np.concatenate(own)[:, 0, 0]
