@@ -2,8 +2,10 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, FiniteFloat
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, InstanceOf
+from pydantic.json_schema import SkipJsonSchema
 
+from hingeon.core.bulk import Bulk
 from hingeon.core.options import Label, OutputKind, Task
 
 Source = Literal["read", "inferred", "supplied"]
@@ -59,7 +61,18 @@ class Result(Record):
     measured: str | None = None
     """What the numbers are, in a sentence."""
     importances: list[Importance] = []
-    """Sorted by mean, largest first."""
+    """Sorted by mean, largest first. For a local method, mean absolute values."""
+    scale: Literal["margin", "output"] | None = None
+    """Whether the values are in units of the model's output, or of the margin before its link."""
+    algorithm: str | None = None
+    """The algorithm that ran, for a method that has several."""
+    row_count: int | None = None
+    """How many rows were explained."""
+    background_size: int | None = None
+    """How many rows stood in for absent features."""
+    additivity_error: FiniteFloat | None = None
+    """The largest gap between a row's base value plus its values, and its prediction."""
+    bulk: SkipJsonSchema[InstanceOf[Bulk] | None] = Field(None, exclude=True, repr=False)
     error: Failure | None = None
 
 

@@ -1,7 +1,7 @@
 """The rows under audit: the model's inputs, and the columns that other request fields name."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,6 +30,16 @@ class Sample:
     """The columns of each of `COLUMN_FIELDS`, whole."""
     rows: Rows
     """The rows of the table that `frame` holds."""
+    whole: Frame
+    """All the table's rows, whatever `max_rows` says."""
+
+    @property
+    def row_numbers(self) -> Array:
+        return np.arange(len(self.whole))[self.rows]
+
+    def at(self, rows: Array) -> "Sample":
+        """These rows of the table, in this order."""
+        return replace(self, frame=self.whole.take(rows), rows=rows)
 
     def place(self, row: int) -> str:
         """Where the user finds a row of the frame."""
@@ -49,7 +59,9 @@ class Sample:
             y = np.column_stack([self.numbers(column, "target") for column in targets])
             return Truth(y, self.weights())
         y = self._class_positions(targets[0], reading.classes)
-        return Truth(y, self.weights(), reading.classes, _positive(reading.classes, positive_class))
+        return Truth(
+            y, self.weights(), reading.classes, positive_position(reading.classes, positive_class)
+        )
 
     def weights(self) -> Floats | None:
         if not self.named["sample_weight"]:
@@ -123,16 +135,16 @@ def read_sample(model: Model, table: Table, options: Options) -> Sample:
 
     key = (table, *feeds.values(), repr(categories), *reserved)
     frame, extras = model.last_read.get(key, read)
-    rows: Rows = slice(None)
+    columns = {field: [extras[name] for name in names] for field, names in named.items()}
+    sample = Sample(table, feeds, source, frame, columns, slice(None), frame)
     if options.max_rows is not None and options.max_rows < len(frame):
         random = np.random.RandomState(options.seed)  # Its stream never changes between versions.
-        rows = np.sort(random.choice(len(frame), options.max_rows, replace=False))
-        frame = frame.take(rows)
-    columns = {field: [extras[name] for name in names] for field, names in named.items()}
-    return Sample(table, feeds, source, frame, columns, rows)
+        return sample.at(np.sort(random.choice(len(frame), options.max_rows, replace=False)))
+    return sample
 
 
-def _positive(classes: tuple[Label, ...], given: Label | None) -> int | None:
+def positive_position(classes: tuple[Label, ...], given: Label | None) -> int | None:
+    """Where the positive class is among the classes, if that is given or plain."""
     values = [_by_value(label) for label in classes]
     if given is None:
         return values.index(1) if set(values) == {0, 1} else None

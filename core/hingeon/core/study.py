@@ -1,6 +1,7 @@
 """A model wired to its data: all that a method works with."""
 
 from collections.abc import Mapping
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -17,12 +18,12 @@ from hingeon.core.memo import Memo
 from hingeon.core.model.lineage import Lineage
 from hingeon.core.model.model import Model
 from hingeon.core.model.outputs import Evidence
-from hingeon.core.model.prediction import Prediction
+from hingeon.core.model.prediction import Prediction, Reading
 from hingeon.core.model.runner import probe
 from hingeon.core.options import Options, as_list
 from hingeon.core.players import all_players, chosen_players
 from hingeon.core.results import Record, Wiring
-from hingeon.core.sample import read_sample
+from hingeon.core.sample import Sample, read_sample
 from hingeon.core.scoring import default_scorer, make_scorer, task_of
 from hingeon.core.scoring.probabilities import LOGARITHMIC
 
@@ -103,6 +104,25 @@ class Study:
         self.engine: Engine = fast or self.runtime
         self.engine_choice = choice
 
+    def with_model(self, model: Model) -> "Study":
+        """The same rows and players under a part of the model, whose one output is read as is."""
+        other = copy(self)
+        for derived in ("lineage", "fast_engine"):
+            vars(other).pop(derived, None)
+        tensors = self.frame.tensors(self.frame.sample(_PROBE_ROWS))
+        runner, probed = probe(model, self.sample.feeds, tensors)
+        if len(probed) != 1:
+            raise RefusalError("unsupported_model", "This part of the model ignores its inputs.")
+        [(output, values)] = probed.items()
+        other.model, other.memo = model, Memo()
+        other.reading = Reading("regression", "value", output, values.shape[1])
+        other.truth, other.scorers, other.demand = None, [], Demand()
+        other.runtime = RuntimeEngine(runner, other.reading, self.frame)
+        other.use_engine(EngineChoice(name=other.runtime.name, note=self.engine_choice.note))
+        if self.engine is not self.runtime:
+            other.choose_engine()
+        return other
+
     def swapper(self, demand: Demand | None = None) -> Swapper:
         """Asks the engine about this study's rows; by default, for what the scorers need."""
         width = self.reading.width or 1
@@ -115,17 +135,18 @@ class Study:
         row = (rows.start or 0) + where[0]
         raise self.not_finite_error(row)
 
-    def not_finite_error(self, row: int) -> RefusalError:
+    def not_finite_error(self, row: int, sample: Sample | None = None) -> RefusalError:
+        sample = sample or self.sample
         gaps = [
             self.features[feature]
-            for columns in self.frame.inputs.values()
+            for columns in sample.frame.inputs.values()
             if columns.values.dtype.kind == "f"
             for feature in columns.owners[~np.isfinite(columns.values[row])]
         ]
         cause = f", where {listing(gaps)} is missing or infinite" if gaps else ""
         return RefusalError(
             "non_finite_prediction",
-            f"The model has no finite prediction for {self.sample.place(row)}{cause}. Nothing is "
+            f"The model has no finite prediction for {sample.place(row)}{cause}. Nothing is "
             "imputed here: fill in or remove such rows, or export the model with its imputer.",
         )
 

@@ -45,6 +45,19 @@ def unknown_category(study: Study) -> Iterator[Finding]:
             )
 
 
+def categorical(study: Study) -> set[int]:
+    """The features that have levels: text, flags, and what the model looks up or tests for."""
+    coded = {study.sample.table.resolve(n, "categories") for n in study.options.categories or {}}
+    found = {at for at, name in enumerate(study.features) if name in coded}
+    for columns in study.frame.inputs.values():
+        found.update(columns.owners.tolist() if columns.values.dtype.kind in "bO" else ())
+    for tensor, _ in _look_ups(study):
+        found.update(study.lineage.owners[tensor].ravel().tolist())
+    for _, part in tree_parts(study):
+        found.update(study.lineage.owners[part.input].ravel()[list(part.tested_levels)].tolist())
+    return found - {-1}
+
+
 def _look_ups(study: Study) -> Iterator[tuple[str, Array]]:
     """Each tensor that is looked up in a table, with the table's keys."""
     for node in nodes_fed_by_columns(study, {"CategoryMapper", "LabelEncoder", "OneHotEncoder"}):

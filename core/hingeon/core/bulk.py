@@ -1,0 +1,97 @@
+"""The large part of a result: named arrays over named axes, which never enter a job's JSON."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hingeon.core.arrays import Array, Arrays
+
+ROW = "row"
+"""The axis that pages are cut along. An array that has it has it first."""
+
+
+class Cube(NamedTuple):
+    """Numbers or text, with a name for each axis."""
+
+    axes: tuple[str, ...]
+    values: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Bulk:
+    """Arrays that agree on the length of every axis that they share. NaN means "none"."""
+
+    cubes: Mapping[str, Cube] = field(default_factory=dict)
+    curves: Sequence["Bulk"] = ()
+    """Each has axes of its own, such as its grid, besides any of the arrays here."""
+
+    @classmethod
+    def of(cls, curves: Sequence["Bulk"] = (), **cubes: tuple[str, ArrayLike | None]) -> "Bulk":
+        """As in `Bulk.of(rows=("row", rows), values=("row feature", values))`, leaving out None."""
+        made = {}
+        for name, (axes, given) in cubes.items():
+            if given is None:
+                continue
+            values = np.asarray(given)
+            if values.dtype.kind == "U":
+                values = np.array(given, object)
+            if values.ndim != len(axes.split()):
+                raise ValueError(f"{name} has shape {values.shape}, but the axes {axes!r}")
+            made[name] = Cube(tuple(axes.split()), values)
+        return cls(made, curves)
+
+    def __getitem__(self, name: str) -> Array:
+        return self.cubes[name].values
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.cubes
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Bulk) and self.lists() == other.lists()
+
+    def page(self, offset: int, limit: int | None) -> "Bulk":
+        """Some of the rows or, where there are none, some of the curves."""
+        some = slice(offset, limit and offset + limit)
+        if any(ROW in cube.axes for cube in self.cubes.values()):
+            return self._rows(some)
+        return Bulk(self.cubes, self.curves[some])
+
+    def lists(self) -> dict[str, Any]:
+        """Each array as nested lists, with None for NaN."""
+        lists = {name: _listed(cube.values) for name, cube in self.cubes.items()}
+        return lists | ({"curves": [curve.lists() for curve in self.curves]} if self.curves else {})
+
+    def tables(self) -> list[Arrays]:
+        """The long table, in one part for each curve: a line for each cell of the array with the
+        most axes, and a column, named in the singular, for each array that lies along those."""
+        if self.curves:
+            return [Bulk({**self.cubes, **curve.cubes}).tables()[0] for curve in self.curves]
+        axes, widest = max(self.cubes.values(), key=lambda cube: len(cube.axes))
+        table = {}
+        for name, (own, values) in self.cubes.items():
+            if set(own) <= set(axes):
+                lacking = [at for at, axis in enumerate(axes) if axis not in own]
+                ordered = values.transpose([own.index(axis) for axis in axes if axis in own])
+                spread = np.broadcast_to(np.expand_dims(ordered, lacking), widest.shape)
+                table[_singular(name)] = spread.ravel()
+        return [table]
+
+    def _rows(self, some: slice) -> "Bulk":
+        cubes = {
+            name: Cube(cube.axes, cube.values[some]) if ROW in cube.axes else cube
+            for name, cube in self.cubes.items()
+        }
+        return Bulk(cubes, [curve._rows(some) for curve in self.curves])
+
+
+def _listed(values: Array) -> Any:
+    if values.dtype.kind == "f" and (gaps := ~np.isfinite(values)).any():
+        return np.where(gaps, None, values).tolist()  # type: ignore[call-overload]
+    return values.tolist()
+
+
+def _singular(name: str) -> str:
+    return name.removesuffix("es") if name.endswith("sses") else name.removesuffix("s")

@@ -1,0 +1,158 @@
+"""Cutting a local method's work by row, and making a result of its values."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hingeon.core.arrays import Array, Arrays, Floats, spans
+from hingeon.core.bulk import Bulk
+from hingeon.core.engines.base import Demand, Player
+from hingeon.core.errors import RefusalError
+from hingeon.core.methods.base import Piece
+from hingeon.core.methods.local.options import LocalOptions
+from hingeon.core.methods.local.rows import explained, input_shape
+from hingeon.core.methods.pieces import cut, piece_count
+from hingeon.core.results import Importance, Result
+from hingeon.core.sample import Sample
+from hingeon.core.scales import Scale
+from hingeon.core.study import Study
+
+_PREDICTED_ROWS = 8192
+
+
+def row_pieces(
+    study: Study, options: LocalOptions, seconds_a_row: float, values_a_row: int
+) -> list[Piece]:
+    """Pieces along the axis "rows", which counts through `explained(...)`."""
+    count = len(explained(study, options).frame)
+    study.limits.enforce("max_result_values", count * values_a_row, "Rows × values for each")
+    return [
+        Piece(seconds=seconds_a_row * (stop - start), spans={"rows": (start, stop)})
+        for start, stop in cut(count, piece_count(seconds_a_row * count))
+    ]
+
+
+def joined(parts: Sequence[tuple[Piece, Arrays]]) -> Arrays:
+    """The pieces' arrays, whose first axis is their rows, end to end."""
+    return {name: np.concatenate([arrays[name] for _, arrays in parts]) for name in parts[0][1]}
+
+
+def predicted(scale: Scale, sample: Sample, rows: slice | None = None) -> Floats:
+    """(rows, outputs) for a sample's rows as they are. Refuses one with no finite prediction."""
+    study, rows = scale.study, rows or slice(0, len(sample.frame))
+    blocks = []
+    for some in spans(rows.stop, _PREDICTED_ROWS, rows.start):
+        prediction = study.engine.predict(sample.frame, some, Demand())
+        if where := prediction.first_not_finite():
+            raise study.not_finite_error(some.start + where[0], sample)
+        blocks.append(scale.read(prediction))
+    return np.concatenate(blocks)
+
+
+def local_result(
+    study: Study,
+    options: LocalOptions,
+    scale: Scale,
+    values: Array,
+    *,
+    measured: str,
+    base_values: Array | None = None,
+    predictions: Array | None = None,
+    additive: bool = False,
+    standard_errors: Array | None = None,
+    features: Sequence[str] | None = None,
+    outputs: Sequence[str] | None = None,
+    extras: Mapping[str, tuple[str, ArrayLike | None]] | None = None,
+    **fields: Any,
+) -> Result:
+    """The result for (rows, features, outputs) `values` of the `explained` rows.
+
+    The features are `study.all_players`, of which `only` is kept here; or `study.players`; or
+    anything else, such as patches or token positions, that `features` names. The outputs are the
+    scale's unless `outputs` names others. `base_values` and `predictions` are (rows, outputs); if
+    `additive`, the values should sum to the gap between them, and the error is reported.
+
+    `measured` starts a sentence, "Shapley values against 100 rows", which is finished here.
+    `extras` are further arrays for `Bulk.of`, over the axes row, feature and output. `fields` are
+    further fields of the `Result`, such as `background_size` and `engine`.
+    """
+    sample = explained(study, options)
+    if len(bad := np.flatnonzero(~np.isfinite(values).all(axis=(1, 2)))):
+        raise RefusalError(
+            "non_finite_prediction",
+            f"The model has no finite prediction for some of the inputs that explaining "
+            f"{sample.place(bad[0])} takes. Check that row and the background or baseline for "
+            "missing values, and put features that must agree in one group.",
+        )
+    if base_values is not None:
+        base_values = np.broadcast_to(base_values, values[:, 0].shape)
+        if additive and predictions is not None:
+            gaps = base_values + values.sum(axis=1, dtype=np.float64) - predictions
+            fields["additivity_error"] = float(np.abs(gaps).max())
+    numbers = texts = None
+    if features is None:
+        features = list(study.players)
+        numbers, texts = _feature_values(study, sample, list(study.players.values()))
+        if values.shape[1] != len(features):
+            kept = [name in study.players for name in study.all_players]
+            values = values[:, kept]
+            standard_errors = None if standard_errors is None else standard_errors[:, kept]
+    cubes: dict[str, tuple[str, ArrayLike | None]] = {
+        "rows": ("row", sample.row_numbers),
+        "features": ("feature", features),
+        "outputs": ("output", outputs or scale.outputs),
+        "values": ("row feature output", values),
+        "standard_errors": ("row feature output", standard_errors),
+        "base_values": ("row output", base_values),
+        "predictions": ("row output", predictions),
+        "feature_values": ("row feature", numbers),
+        "feature_texts": ("row feature", texts),
+        "shape": ("axis", input_shape(study) if features == study.features else None),
+    }
+    means = np.average(np.abs(values).mean(axis=2), axis=0, weights=sample.weights())
+    choice = scale.study.engine_choice
+    return Result(
+        **{"engine": choice.name, "engine_note": choice.note} | fields,
+        method=options.method,
+        kind="local",
+        measured=f"{measured}, for {scale.wording}, on {_rows_wording(options, sample)}.",
+        scale=scale.name,
+        row_count=len(values),
+        importances=[
+            Importance(feature=features[at], mean=means[at])
+            for at in np.argsort(-means, kind="stable")
+        ],
+        bulk=Bulk.of((), **cubes | dict(extras or {})),
+    )
+
+
+def _rows_wording(options: LocalOptions, sample: Sample) -> str:
+    count = len(sample.frame)
+    sampled = not isinstance(options.rows, list) and count < len(sample.whole)
+    return f"{count:,} row{'s' * (count > 1)}" + f" sampled from {len(sample.whole):,}" * sampled
+
+
+def _feature_values(
+    study: Study, sample: Sample, players: Sequence[Player]
+) -> tuple[Array, Array | None]:
+    """The rows' own (rows, players) values, as numbers and as text. A group has neither."""
+    tensors = sample.frame.tensors().values()
+    table = np.hstack([np.full(t.shape, np.nan) if t.dtype == object else t for t in tensors])
+    numbers = table[:, [player[0] for player in players]].astype(np.result_type(table, np.float32))
+    numbers[:, [len(player) > 1 for player in players]] = np.nan
+    levels = {
+        study.sample.table.resolve(name, "categories"): dict(enumerate(map(str, given)))
+        for name, given in (study.options.categories or {}).items()
+    }
+    if not levels and all(tensor.dtype != object for tensor in tensors):
+        return numbers, None
+    texts = np.full(numbers.shape, None)
+    for at, (feature, *others) in enumerate(players):
+        own, coded = sample.frame.feature(feature), levels.get(study.features[feature])
+        if not others and own.dtype == object:
+            texts[:, at] = own
+        elif not others and coded:
+            texts[:, at] = [coded.get(code) for code in own.tolist()]
+    return numbers, texts
