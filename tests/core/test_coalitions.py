@@ -4,34 +4,26 @@ import math
 from functools import cache
 
 import numpy as np
-import onnx.parser
 import pytest
-from scipy.special import expit, softmax
 
-from hingeon.core.data import as_table, open_table
+from hingeon.core.data import open_table
 from hingeon.core.engines.base import Demand
 from hingeon.core.engines.coalitions import Coalitions
-from hingeon.core.engines.scales import default_scale, margin_tap
-from hingeon.core.errors import RefusalError
 from hingeon.core.library import as_model
 from hingeon.core.limits import Limits
 from hingeon.core.methods import sampling
 from hingeon.core.model.frame import Frame
 from hingeon.core.request import Request
+from hingeon.core.scales import scale_of
 from hingeon.core.study import Study
 from tests.exports import CASES
 
-LINKED = (
-    "catboost_binary lgbm_binary lgbm_categorical lgbm_pandas skl_column_transformer "
-    "skl_gradient_boosting skl_logistic skl_mlp_classifier torch_cnn torch_mlp_logits xgb_binary "
-    "xgb_nan"
-)
 each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 
 
 @cache
-def study_of(case):
-    request, limits = Request.model_validate(case.request), Limits()
+def study_of(case, engine="auto"):
+    request, limits = Request.model_validate(case.request | {"engine": engine}), Limits()
     study = Study(as_model(case.model), open_table(case.data, limits=limits), request, limits, {})
     study.choose_engine()
     return study
@@ -42,73 +34,36 @@ def players_of(study):
     return [(0, 1), *((feature,) for feature in range(2, study.frame.width - 1))]
 
 
-def written_out(study, row, present, background):
+def written_out(scale, row, present, background):
+    study = scale.study
     absent = [f for player, kept in zip(players_of(study), present) if not kept for f in player]  # noqa: B905
     tensors = study.frame.tensors(np.full(len(background), row))
     for name, columns in study.frame.inputs.items():
         taken = np.isin(columns.owners, absent)
         tensors[name][:, taken] = background.inputs[name].values[:, taken]
-    values = study.runtime.predict(Frame.of(tensors), slice(0, len(background)), Demand()).values
-    return values[:, 1:] if len(study.reading.classes) == 2 else values
+    return scale.read(study.runtime.predict(Frame.of(tensors), slice(0, len(background)), Demand()))
 
 
 @each_case
-def test_every_engine_gives_the_weighted_mean_over_the_background(case):
-    study, random = study_of(case), np.random.default_rng(0)
-    players, rows = players_of(study), np.array([5, 0, 77])
+@pytest.mark.parametrize(
+    ("engine", "wanted"), [("auto", None), ("auto", "output"), ("onnxruntime", "output")]
+)
+def test_every_engine_gives_the_weighted_mean_over_the_background(case, engine, wanted):
+    study, random = study_of(case, engine), np.random.default_rng(0)
+    scale, players, rows = scale_of(study, wanted), players_of(study), np.array([5, 0, 77])
     background, weights = study.frame.take(np.arange(20, 31)), random.random(11)
     present = sampling.coin_flips(len(players), 6, random)
-    expected = np.array(
-        [[weights @ written_out(study, r, kept, background) for kept in present] for r in rows]
-    )
-    expected /= weights.sum()
-    for engine in (study.engine, study.runtime):
-        values = Coalitions(engine, study.frame, players, background, weights).values(rows, present)
-        np.testing.assert_allclose(values, expected, atol=2e-5 * abs(expected).max())
-
-
-@each_case
-def test_the_link_leads_from_the_margin_to_the_output(case):
-    study = study_of(case)
-    players, rows = players_of(study), np.arange(40)
-    scale = default_scale(study.model, study.reading)
-    if case.name.startswith(tuple(LINKED.split())):
-        assert scale == "margin"
-    for engine in (study.engine, study.runtime):
-        asked = (engine, study.frame, players, study.frame.take(rows[:1]), None)
-        if scale == "output" and study.reading.kind != "margin":
-            with pytest.raises(RefusalError, match="has no margin"):
-                Coalitions(*asked, "margin")
-            continue
-        margins, outputs = (Coalitions(*asked, each).own(rows) for each in ("margin", "output"))
-        if scale == "margin":
-            margins = expit(margins) if margins.shape[1] == 1 else softmax(margins, axis=1)
-        np.testing.assert_allclose(margins, outputs, atol=1e-5)
-
-
-def test_a_last_exp_is_a_link_and_a_hidden_sigmoid_is_not():
-    x = np.random.default_rng(0).normal(size=(8, 2)).astype(np.float32)
-
-    def study(body):
-        model = onnx.parser.parse_model(
-            '<ir_version: 8, opset_import: ["": 13]> g (float[N, 2] x) => (y)'
-            f"<float[2, 1] w = {{1, -2}}> {{ {body} }}"
-        )
-        return Study(as_model(model), as_table(x, None), Request(), Limits(), {})
-
-    poisson = study("m = MatMul(x, w) y = Exp(m)")
-    poisson.choose_engine()
-    game = Coalitions(poisson.engine, poisson.frame, [(0,), (1,)], poisson.frame, None, "margin")
-    np.testing.assert_allclose(game.own(np.arange(8))[:, 0], x @ [1, -2], atol=1e-6)
-    hidden = study("h = Sigmoid(x) y = MatMul(h, w)")
-    assert margin_tap(hidden.model.graph, hidden.reading) is None
+    sums = [[weights @ written_out(scale, r, kept, background) for kept in present] for r in rows]
+    expected = np.array(sums) / weights.sum()
+    values = Coalitions(scale, study.frame, players, background, weights).values(rows, present)
+    np.testing.assert_allclose(values, expected, atol=2e-5 * abs(expected).max())
 
 
 @each_case
 def test_a_rows_answer_does_not_depend_on_the_other_rows(case):
     study = study_of(case)
     players = players_of(study)
-    game = Coalitions(study.engine, study.frame, players, study.frame.take(np.arange(7)))
+    game = Coalitions(scale_of(study), study.frame, players, study.frame.take(np.arange(7)))
     present = sampling.coin_flips(len(players), 5, np.random.default_rng(0))
     together = game.values(np.arange(40), present)
     np.testing.assert_allclose(game.values(np.array([33]), present)[0], together[33], atol=1e-12)

@@ -10,46 +10,37 @@ from collections.abc import Sequence
 import numpy as np
 
 from hingeon.core.arrays import Array, Floats, spans
-from hingeon.core.engines.base import Engine, Player
-from hingeon.core.engines.cut import CutEngine
-from hingeon.core.engines.mixing import Mixing, cut_mixing, whole_mixing
-from hingeon.core.engines.runtime import RuntimeEngine
-from hingeon.core.engines.scales import Scale
+from hingeon.core.engines.base import Player
+from hingeon.core.engines.mixing import mixing_for
 from hingeon.core.errors import RefusalError
 from hingeon.core.model.frame import Frame
+from hingeon.core.scales import Scale
 
 
 class Coalitions:
-    """One engine, frame, background and scale. Keep it: it remembers what it works out.
+    """One scale, frame and background. Keep it: it remembers what it works out.
 
     Features that belong to no player always keep the row's own values. `weights` are those of
-    the background's rows, on any scale.
+    the background's rows, and need not sum to 1.
     """
 
     def __init__(
         self,
-        engine: Engine,
+        scale: Scale,
         frame: Frame,
         players: Sequence[Player],
         background: Frame,
         weights: Floats | None = None,
-        scale: Scale = "output",
     ) -> None:
-        self.players = len(players)
+        self.players, self.width = len(players), len(scale.outputs)
+        self._read = scale.read
         given = np.ones(len(background)) if weights is None else weights
         self._weights = given / given.sum()
         # Each feature's player. The last entry is looked up by constant columns.
         owners = np.full(frame.width + 1, self.players)
         for at, player in enumerate(players):
             owners[list(player)] = at
-        self._mixing: Mixing
-        if isinstance(engine, CutEngine):
-            self._mixing = cut_mixing(engine, scale, frame, background, owners)
-        else:
-            assert isinstance(engine, RuntimeEngine)
-            self._mixing = whole_mixing(engine, scale, frame, background, owners)
-        self.width = self._mixing.tap.width
-        """Outputs a row: one for each class, but only the second of two."""
+        self._mixing = mixing_for(scale.study.engine, frame, background, owners)
 
     @property
     def cost(self) -> float:
@@ -70,7 +61,7 @@ class Coalitions:
         for some in spans(len(rows), together):
             for asked in spans(len(present), mixing.best_size // (donors * together)):
                 for given in spans(len(weights), donors):
-                    mixed = mixing.tap.read(mixing.mix(rows[some], present[asked], given))
+                    mixed = self._read(mixing.predict(rows[some], present[asked], given))
                     means[some, asked] += np.einsum("rcbw,b->rcw", mixed, weights[given])
         if not np.isfinite(means).all():
             raise RefusalError(
@@ -80,10 +71,3 @@ class Coalitions:
                 "features that must agree with each other in one group.",
             )
         return means
-
-    def own(self, rows: Array) -> Floats:
-        """(rows, width): the predictions with every player present."""
-        mixing, everyone = self._mixing, np.ones((1, self.players + 1), bool)
-        blocks = spans(len(rows), mixing.best_size)
-        own = [mixing.tap.read(mixing.mix(rows[some], everyone, slice(0, 1))) for some in blocks]
-        return np.concatenate(own)[:, 0, 0]

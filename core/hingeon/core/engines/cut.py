@@ -29,16 +29,16 @@ class CutEngine:
     def __init__(self, runtime: RuntimeEngine, lineage: Lineage, parts: Sequence[Part]) -> None:
         self.name = "+".join(sorted({part.engine for part in parts}))
         self.parts = parts
-        self.runtime = runtime
+        self._runtime = runtime
         self._reading = runtime.reading
         self.lineage = lineage
         self._model = runtime.runner.model
-        self.graph = self._model.graph.rewritten([node for part in parts for node in part.head])
+        self._graph = self._model.graph.rewritten([node for part in parts for node in part.head])
         ends = {part.output for part in parts} | lineage.owners.keys()
-        tail = self.graph.upstream(self._reading.outputs(labels=True), ends)
-        self._carried = sorted(tail & lineage.owners.keys())
+        tail = self._graph.upstream(self._reading.outputs(labels=True), ends)
+        self.carried = sorted(tail & lineage.owners.keys())
         """Column-wise tensors that the tail reads directly."""
-        carried = sum(lineage.owners[name].size for name in self._carried)
+        carried = sum(lineage.owners[name].size for name in self.carried)
         self._tail_width = carried + sum(part.width for part in parts)
         self._tail_cost = _SCORING_COST + _NODE_COST * (len(tail) + self._tail_width)
 
@@ -55,12 +55,12 @@ class CutEngine:
         return self.swap(Swap(frame, rows, [], frame, nobody), demand)[0]
 
     def swap(self, swap: Swap, demand: Demand) -> tuple[Prediction, Stacks]:
-        carried = {name: self._in_columns(swap, name) for name in self._carried}
+        carried = {name: self._in_columns(swap, name) for name in self.carried}
         heavy = [(part, *part.swap(self._in_columns(swap, part.input))) for part in self.parts]
         feeds = {name: each.columns.values[swap.rows] for name, each in carried.items()}
-        own = self._tail(feeds | {p.output: v.astype(p.dtype) for p, v, _ in heavy}, demand)
+        own = self.tail(feeds | {p.output: v.astype(p.dtype) for p, v, _ in heavy}, demand)
         if len(rows := np.flatnonzero(_doubtful(own, swap.rows, demand))):
-            again = self.runtime.run(swap.frame.tensors(swap.rows.start + rows), demand)
+            again = self._runtime.run(swap.frame.tensors(swap.rows.start + rows), demand)
             for name, values in own.outputs.items():
                 values[rows] = again[name]
 
@@ -69,7 +69,7 @@ class CutEngine:
             for some in spans(len(swap.players), step):
                 feeds = {name: _swapped(each, some) for name, each in carried.items()}
                 feeds |= {p.output: v[some].astype(p.dtype, copy=False) for p, _, v in heavy}
-                stack = self._tail(feeds, demand)
+                stack = self.tail(feeds, demand)
                 self._settle(stack, swap, swap.players[some], demand)
                 yield some, stack
 
@@ -87,21 +87,18 @@ class CutEngine:
         own, source = (self.lineage.columns(frame, tensor) for frame in (swap.frame, swap.source))
         return ColumnSwap(own, swap.rows, self._places(tensor, swap.players), source, swap.donors)
 
-    def _tail(self, feeds: Arrays, demand: Demand) -> Prediction:
-        wanted = self._reading.outputs(labels=demand.labels)
-        return Prediction(self._reading, self.run_tail(feeds, wanted))
-
-    def run_tail(self, feeds: Arrays, wanted: tuple[str, ...]) -> Arrays:
+    def tail(self, feeds: Arrays, demand: Demand) -> Prediction:
         """Run the tail on (..., columns) tensors, for outputs of shape (..., width)."""
         stack = next(iter(feeds.values())).shape[:-1]
         owners = self.lineage.owners
         shapes = {n: owners[n].shape if n in owners else v.shape[-1:] for n, v in feeds.items()}
         ports = {name: Port(feeds[name].dtype, (None, *shape)) for name, shape in shapes.items()}
+        wanted = self._reading.outputs(labels=demand.labels)
         session = self._model.memo.get(
-            ("tail", wanted, *ports.items()), lambda: Session(self.graph, ports, wanted)
+            ("tail", wanted, *ports.items()), lambda: Session(self._graph, ports, wanted)
         )
         outputs = session.run({name: feeds[name].reshape(-1, *shapes[name]) for name in feeds})
-        return {name: values.reshape(*stack, -1) for name, values in outputs.items()}
+        return Prediction(self._reading, {n: v.reshape(*stack, -1) for n, v in outputs.items()})
 
     def _settle(
         self, stack: Prediction, swap: Swap, players: Sequence[Player], demand: Demand
@@ -112,7 +109,7 @@ class CutEngine:
             return
         for at, player in enumerate(players):
             if len(cells := np.flatnonzero(doubtful[at])):
-                again = self.runtime.run_cells(swap, player, cells, demand)
+                again = self._runtime.run_cells(swap, player, cells, demand)
                 for name, values in stack.outputs.items():
                     values[at].reshape(swap.donors.size, -1)[cells] = again[name]
 

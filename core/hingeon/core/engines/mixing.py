@@ -6,26 +6,33 @@ from dataclasses import dataclass
 import numpy as np
 
 from hingeon.core.arrays import Array
+from hingeon.core.engines.base import Demand, Engine
 from hingeon.core.engines.cut import CutEngine
 from hingeon.core.engines.part import ColumnSwap, Part
-from hingeon.core.engines.runtime import RuntimeEngine
-from hingeon.core.engines.scales import Scale, Tap, margin_tap, tap
+from hingeon.core.engines.trees import mix as leaves
+from hingeon.core.engines.trees.part import TreePart
 from hingeon.core.model.frame import Columns, Frame
+from hingeon.core.model.prediction import Prediction
 
 Mix = Callable[[Array, Array, slice], Array]
 """From row numbers, (coalitions, players + 1) presence and some background rows, a tensor of
 shape (rows, coalitions, background rows, columns). The extra player is always present."""
 
 _BLOCK_VALUES = 2**17  # So that a block of mixtures stays in the cache.
+_SHARING_ROWS = 16
+_MOST_TABLE_BYTES = 2**28
+# Seconds a mixture.
 _COPY_COST = 5e-10
+_WORD_COST = 5e-10
+_TAIL_COST = 1e-8
 
 
 @dataclass(frozen=True)
 class Mixing:
-    """One way to a tap's tensor."""
+    """How one engine predicts for mixtures."""
 
-    tap: Tap
-    mix: Mix
+    predict: Callable[[Array, Array, slice], Prediction]
+    """As a `Mix`, for the model's outputs."""
     cost: float
     """Expected CPU seconds for one mixture."""
     best_size: int
@@ -34,72 +41,99 @@ class Mixing:
     """Rows a call. onnxruntime's last digits can depend on a batch, so it gets one row's."""
 
 
-def whole_mixing(
-    engine: RuntimeEngine, scale: Scale, frame: Frame, background: Frame, owners: Array
-) -> Mixing:
-    """Run the whole graph. `owners` holds each feature's player."""
-    runner = engine.runner
-    tapped = tap(runner.model.graph, engine.reading, scale)
-    inputs = {n: _copying(own, background.inputs[n], owners) for n, own in frame.inputs.items()}
+@dataclass(frozen=True)
+class _Feed:
+    """How one of the tail's inputs is made."""
 
-    def mix(rows: Array, present: Array, donors: slice) -> Array:
-        mixed = {name: each(rows, present, donors) for name, each in inputs.items()}
-        flat = {name: values.reshape(-1, values.shape[-1]) for name, values in mixed.items()}
-        return tapped.run(runner, flat).reshape(*next(iter(mixed.values())).shape[:3], -1)
+    mix: Mix
+    cost: float
+    width: int
+    """The most values a mixture takes on the way."""
+    shares_work: bool = False
+
+
+def mixing_for(engine: Engine, frame: Frame, background: Frame, owners: Array) -> Mixing:
+    """`owners` holds each feature's player."""
+    if isinstance(engine, CutEngine):
+        return _cut_mixing(engine, frame, background, owners)
+    inputs = {n: _copied(own, background.inputs[n], owners) for n, own in frame.inputs.items()}
+
+    def predict(rows: Array, present: Array, donors: slice) -> Prediction:
+        mixed = {name: each.mix(rows, present, donors) for name, each in inputs.items()}
+        stack = next(iter(mixed.values())).shape[:-1]
+        flat = Frame.of({n: values.reshape(-1, values.shape[-1]) for n, values in mixed.items()})
+        whole = engine.predict(flat, slice(0, len(flat)), Demand())
+        outputs = {name: values.reshape(*stack, -1) for name, values in whole.outputs.items()}
+        return Prediction(whole.reading, outputs)
 
     cost = engine.predict_cost + _COPY_COST * frame.width
-    return Mixing(tapped, mix, cost, max(_BLOCK_VALUES // frame.width, 1))
+    return Mixing(predict, cost, max(_BLOCK_VALUES // frame.width, 1))
 
 
-def cut_mixing(
-    engine: CutEngine, scale: Scale, frame: Frame, background: Frame, owners: Array
-) -> Mixing:
+def _cut_mixing(engine: CutEngine, frame: Frame, background: Frame, owners: Array) -> Mixing:
     """Run the prefix once, mix in its columns or inside the parts, and run the tail."""
-    graph, lineage, reading = engine.graph, engine.lineage, engine.runtime.reading
-    margin = margin_tap(graph, reading) if scale == "margin" else None
-    if scale == "margin" and (margin is None or margin.graph is not graph):
-        return whole_mixing(engine.runtime, scale, frame, background, owners)  # A part hides it.
-    tapped = margin or tap(graph, reading, scale)
-    parts = {part.output: part for part in engine.parts}
-    ends = parts.keys() | lineage.owners.keys()
-    feeds: dict[str, Mix] = {}
-    width = 0
-    for name in sorted(graph.upstream([tapped.tensor], ends) & ends):
-        part = parts.get(name)
-        own, source = (
-            lineage.columns(f, part.input if part else name) for f in (frame, background)
-        )
-        copying = _copying(own, source, owners)
-        feeds[name] = _through(part, copying, own.owners) if part else copying
-        width += max(len(own.owners), part.width if part else 0)
 
-    def mix(rows: Array, present: Array, donors: slice) -> Array:
-        mixed = {name: each(rows, present, donors) for name, each in feeds.items()}
-        if tapped.tensor in mixed:
-            return mixed[tapped.tensor]
-        return engine.run_tail(mixed, (tapped.tensor,))[tapped.tensor]
+    def columns(tensor: str) -> tuple[Columns, Columns, Array]:
+        own, source = (engine.lineage.columns(each, tensor) for each in (frame, background))
+        return own, source, owners
 
-    return Mixing(tapped, mix, engine.predict_cost, max(_BLOCK_VALUES // width, 1))
+    feeds = {name: _copied(*columns(name)) for name in engine.carried}
+    feeds |= {part.output: _through(part, *columns(part.input)) for part in engine.parts}
+
+    def predict(rows: Array, present: Array, donors: slice) -> Prediction:
+        mixed = {name: each.mix(rows, present, donors) for name, each in feeds.items()}
+        return engine.tail(mixed, Demand())
+
+    return Mixing(
+        predict,
+        cost=_TAIL_COST + sum(feed.cost for feed in feeds.values()),
+        best_size=max(_BLOCK_VALUES // sum(feed.width for feed in feeds.values()), 1),
+        best_rows=_SHARING_ROWS if all(feed.shares_work for feed in feeds.values()) else 1,
+    )
 
 
-def _copying(own: Columns, source: Columns, owners: Array) -> Mix:
+def _copied(own: Columns, source: Columns, owners: Array) -> _Feed:
     players = owners[own.owners]
 
     def mix(rows: Array, present: Array, donors: slice) -> Array:
         kept = present[:, players][:, None]
         return np.where(kept, own.values[rows][:, None, None], source.values[donors])
 
-    return mix
+    return _Feed(mix, _COPY_COST * len(players), len(players))
 
 
-def _through(part: Part, copying: Mix, features: Array) -> Mix:
-    """Any part can predict for mixtures that are written out."""
+def _through(part: Part, own: Columns, source: Columns, owners: Array) -> _Feed:
+    """Any part can predict for mixtures that are written out, if it has no quicker way."""
+    if isinstance(part, TreePart) and (feed := _by_leaf_words(part, own, source, owners)):
+        return feed
+    copied = _copied(own, source, owners)
 
     def mix(rows: Array, present: Array, donors: slice) -> Array:
-        mixed = copying(rows, present, donors)
-        columns = Columns(mixed.reshape(-1, len(features)), features)
+        mixed = copied.mix(rows, present, donors)
+        columns = Columns(mixed.reshape(-1, copied.width), own.owners)
         count = len(columns.values)
         plain = ColumnSwap(columns, slice(0, count), [], columns, np.empty((0, count), np.int32))
-        return part.swap(plain)[0].astype(part.dtype).reshape(*mixed.shape[:3], -1)
+        return part.swap(plain)[0].astype(part.dtype).reshape(*mixed.shape[:-1], -1)
 
-    return mix
+    return _Feed(mix, copied.cost + part.cost([], 0), max(copied.width, part.width))
+
+
+def _by_leaf_words(part: TreePart, own: Columns, source: Columns, owners: Array) -> _Feed | None:
+    forest = part.forest
+    if forest.shares_nodes:
+        return None
+    words = leaves.leaf_words(forest)
+    cost = _WORD_COST * words.values[..., 0].size
+    table_bytes = 8 * len(words.columns) * (len(source.values) + _SHARING_ROWS)
+    if cost > 2 * part.cost([], 0) or table_bytes > _MOST_TABLE_BYTES:
+        return None
+    players = owners[own.owners]
+
+    def mix(rows: Array, present: Array, donors: slice) -> Array:
+        given = source.memo.get(
+            (words, donors.start), lambda: words.allowed(forest.encode(source.values[donors]))
+        )
+        ours = words.allowed(forest.encode(own.values[rows]))
+        return words.mix(ours, given, present[:, players]).astype(part.dtype, order="C")
+
+    return _Feed(mix, cost, part.width, shares_work=True)
