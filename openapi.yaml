@@ -2302,8 +2302,42 @@ components:
             $ref: '#/components/schemas/Importance'
           type: array
           title: Importances
-          description: Sorted by mean, largest first.
+          description: Sorted by mean, largest first. For a local method, mean absolute values.
           default: []
+        scale:
+          anyOf:
+          - type: string
+            enum:
+            - margin
+            - output
+          - type: 'null'
+          title: Scale
+          description: Whether the values are in units of the model's output, or of the margin before
+            its link.
+        algorithm:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Algorithm
+          description: The algorithm that ran, for a method that has several.
+        row_count:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Row Count
+          description: How many rows were explained.
+        background_size:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Background Size
+          description: How many rows stood in for absent features.
+        additivity_error:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Additivity Error
+          description: The largest gap between a row's base value plus its values, and its prediction.
         error:
           anyOf:
           - $ref: '#/components/schemas/Problem'

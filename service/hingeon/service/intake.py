@@ -59,6 +59,7 @@ class Intake:
         """Remove deleted bytes now if storage allows. Otherwise a worker's sweep does."""
         with suppress(UnavailableError):
             uploads.empty_trash(self.db, self.blobs)
+            self.db.scrub()
 
     def _queue(self, owner: str, order: jobs.Order, files: Sequence[Incoming]) -> Row:
         def create(tx: Transaction, add_files: AddFiles) -> Row:

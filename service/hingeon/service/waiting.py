@@ -48,7 +48,7 @@ class Waiter:
         while waiting := dict(self._waiting):
             self._joined.clear()
             ids = list({job_id for job_id, _ in waiting.values()})
-            unfinished = [] if self.closing else await asyncio.to_thread(self._unfinished, ids)
+            unfinished = set(() if self.closing else await asyncio.to_thread(self._unfinished, ids))
             for ended, (job_id, _) in waiting.items():
                 if job_id not in unfinished:
                     ended.set()

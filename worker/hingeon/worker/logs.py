@@ -5,6 +5,7 @@ import sys
 import traceback
 
 import structlog
+from structlog.stdlib import ProcessorFormatter
 from structlog.typing import EventDict, Processor
 
 log = structlog.stdlib.get_logger("hingeon")
@@ -37,13 +38,16 @@ def configure(level: str) -> None:
         if sys.stderr.isatty()
         else structlog.processors.JSONRenderer()
     )
+    # Through `logging`, which drops a line that a full disk refuses, and raises nothing.
     structlog.configure(
-        processors=[*steps, render],
+        processors=[*steps, ProcessorFormatter.wrap_for_formatter],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=structlog.stdlib.LoggerFactory(),
         cache_logger_on_first_use=True,
     )
     handler = logging.StreamHandler()
-    handler.setFormatter(structlog.stdlib.ProcessorFormatter(render, foreign_pre_chain=steps))
+    handler.setFormatter(ProcessorFormatter(render, foreign_pre_chain=steps))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("hingeon").setLevel(level.upper())
     logging.captureWarnings(True)
+    logging.raiseExceptions = False

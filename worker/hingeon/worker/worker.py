@@ -105,6 +105,7 @@ class Worker:
                 # A job that was slow to load gets as long again, lest jobs only ever load.
                 turn_ends = turn_ends or lease.began + max(_TURN_SECONDS, 2 * report.loading)
                 staying = lease.job.id if time.monotonic() < turn_ends else None
+                build = self.pool.build()
                 lease = self._commit(report.commit, partial(claim, job_id=staying))
             if report.new_shards:
                 self.wake(min(report.new_shards, self.all_slots) - 1)

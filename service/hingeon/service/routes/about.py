@@ -44,7 +44,7 @@ async def live() -> Health:
 @operations.get("/readyz", responses=problems(503), openapi_extra={"security": []})
 def ready(backend: Served) -> Health:
     """Whether a job posted now would run: the database, storage, broker and a worker all answer."""
-    with backend.db.write() as tx:
+    with backend.db.read() as tx:
         slots = roster.slots(tx)
     backend.blobs.check()
     backend.broker.backlog()

@@ -97,7 +97,7 @@ class Folder(Blobs):
 
     @_reaching_storage()
     def check(self) -> None:
-        with TemporaryFile(dir=self._root, buffering=0) as probe:
+        with TemporaryFile(dir=self._root) as probe:
             probe.write(b"ready")
 
     def drop_copies(self, in_use: Callable[[str], bool]) -> None:

@@ -29,11 +29,12 @@ _WRITERS_LOCK = int.from_bytes(b"hingeon")
 
 @cache
 def _statement(text: str, lists: tuple[str, ...]) -> sql.TextClause:
-    return sql.text(text).bindparams(*(sql.bindparam(name, expanding=True) for name in lists))
+    expanded = (sql.bindparam(name, type_=sql.Text, expanding=True) for name in lists)
+    return sql.text(text).bindparams(*expanded)
 
 
 class Transaction:
-    """Runs statements with `:name` parameters. A list fills `IN :name`."""
+    """Runs statements with `:name` parameters. A list of strings fills `IN :name`."""
 
     def __init__(self, connection: sql.Connection) -> None:
         self.connection = connection
@@ -127,6 +128,12 @@ class Database:
                     raise
                 time.sleep(0.2)
 
+    def scrub(self) -> None:
+        """Empty SQLite's log, where the contents of deleted rows linger."""
+        if self._engine.name == "sqlite":
+            with self.read() as tx:
+                tx.value("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def close(self) -> None:
         self._engine.dispose()
 
@@ -149,6 +156,7 @@ def _engine(settings: Settings) -> sql.Engine:
         return engine
     # The timeouts free the writers' lock from a process that froze or fell off the network.
     waits = f"-c lock_timeout={_PATIENCE}s -c idle_in_transaction_session_timeout={_PATIENCE}s"
+    waits += f" {url.query.get('options', '')}"
     return sql.create_engine(
         url.set(drivername="postgresql+psycopg"),
         connect_args={"connect_timeout": 3, "tcp_user_timeout": 1000 * _PATIENCE, "options": waits},

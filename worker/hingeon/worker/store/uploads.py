@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import BinaryIO, Literal, Self
@@ -35,7 +36,9 @@ class Incoming:
         hashes = [hashlib.file_digest(each, "sha256").hexdigest() for each in files]  # type: ignore[arg-type]
         manifest = json.dumps(list(zip(["", *names], hashes, strict=True)))
         sha256 = hashlib.sha256(manifest.encode()).hexdigest() if parts else hashes[0]
-        return cls(kind, name, names, files, sha256, sum(each.tell() for each in files))
+        return cls(
+            kind, name, names, files, sha256, sum(each.seek(0, os.SEEK_END) for each in files)
+        )
 
     @property
     def id(self) -> str:

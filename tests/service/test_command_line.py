@@ -1,0 +1,95 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from hingeon.service.cli import main
+from hingeon.service.fields import field_schemas, from_texts
+from tests.exports import Case
+from tests.servers import HINGEON, environment, free_port
+from tests.service.support import WIDTH, linear, table
+
+
+@pytest.fixture
+def files(tmp_path):
+    names = ["[bold]x\x1b[2J", ":smile:", *(f"x{at}" for at in range(2, WIDTH))]
+    (tmp_path / "model.onnx").write_bytes(linear())
+    (tmp_path / "data.csv").write_bytes(table(names=names))
+    return [str(tmp_path / "model.onnx"), str(tmp_path / "data.csv")]
+
+
+def hingeon(*words):
+    return CliRunner().invoke(main, words)
+
+
+def test_help_imports_nothing_heavy():
+    script = """if True:
+        import sys
+        from hingeon.service.cli import main
+        main(["--help"], standalone_mode=False)
+        assert not {"numpy", "pydantic", "sqlalchemy", "fastapi", "rich"} & sys.modules.keys()
+    """
+    assert b"serve" in subprocess.check_output([sys.executable, "-c", script])
+
+
+def test_every_request_field_is_a_flag():
+    text = hingeon("run", "--help").output
+    for name in field_schemas().keys() - {"model_id", "dataset_id"}:
+        assert f"--{name.replace('_', '-')} " in text
+
+
+def test_a_local_run_finds_external_weights_and_leaves_nothing_behind(tmp_path):
+    case = Case("torch_external_data")
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in case.request.items()]
+    elsewhere = {"HINGEON_DATABASE_URL": f"sqlite:///{tmp_path}/theirs.db", "TMPDIR": tmp_path}
+    command = [*HINGEON, "run", case.model, case.data, *flags, "--json"]
+    ended = subprocess.run(command, cwd=tmp_path, env=environment(elsewhere), capture_output=True)
+    assert (ended.returncode, ended.stderr) == (0, b"")
+    job = json.loads(ended.stdout)
+    case.check(job["baseline"], job["results"][0]["importances"])
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_table_ranks_features_and_shows_their_names_as_text(served, files):
+    flags = ["--target", "y", "--scoring", "r2", "--method", '{"method": "permutation"}']
+    ended = hingeon("run", *files, *flags, "--url", served.url)
+    assert ended.exit_code == 0, ended.output
+    assert "baseline r2 1" in ended.stdout
+    order = [ended.stdout.index(name) for name in (" x15 ", " x2 ", ":smile:", r"[bold]x\x1b[2J")]
+    assert order == sorted(order)
+    assert "\x1b" not in ended.stdout
+
+
+def test_a_failed_job_exits_non_zero_and_is_still_printed(served, files):
+    ended = hingeon("run", *files, "--target", "price", "--json", "--url", served.url)
+    assert ended.exit_code == 1
+    assert json.loads(ended.stdout)["error"]["detail"].split(".")[0] in ended.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [(["--n-repeats", "many"], "`n_repeats`"), (["--target", "y"], "Could not reach")],
+)
+def test_a_mistake_is_told_in_one_line(files, flags, words):
+    ended = hingeon("run", *files, *flags, "--url", f"127.0.0.1:{free_port()}")
+    assert ended.exit_code == 1
+    assert words in ended.stderr
+    assert len(ended.stderr.splitlines()) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "texts", "value"),
+    [
+        ("target", ["2020"], "2020"),
+        ("target", ["[kg] weight"], "[kg] weight"),
+        ("target", ['["a", "b"]'], ["a", "b"]),
+        ("only", ["a,b"], ["a,b"]),
+        ("classes", ["3", "02134", "1.5", "true", "NA"], [3, "02134", 1.5, True, "NA"]),
+        ("classes", ["[3, 5]"], [3, 5]),
+        ("groups", ['{"g": ["a"]}'], {"g": ["a"]}),
+    ],
+)
+def test_text_is_typed_by_its_field(name, texts, value):
+    assert from_texts({name: texts}) == {name: value}
