@@ -9,6 +9,7 @@ from hingeon.core.arrays import Arrays
 from hingeon.core.data.table import Table
 from hingeon.core.errors import RefusalError
 from hingeon.core.findings import Survey, survey
+from hingeon.core.findings.correlated import auto_groups
 from hingeon.core.limits import Limits
 from hingeon.core.methods import METHODS
 from hingeon.core.methods.base import MethodOptions, Piece, Progress
@@ -66,6 +67,8 @@ class Audit:
     def plan(self) -> Plan:
         """Choose the engine, and cut the work into shards. The worker count plays no part."""
         study = self._study
+        if self._request.groups == "auto":
+            study.groups = auto_groups(study)
         engine = study.choose_engine()
         pieces: list[Shard] = []
         refused: dict[int, Failure] = {}
@@ -91,7 +94,7 @@ class Audit:
 
     def run(self, plan: Plan, index: int, progress: Progress) -> bytes:
         """Run one shard. Its output means something only to `finish`."""
-        self._study.use_engine(plan.engine)
+        self._follow(plan)
         shard = plan.shards[index]
         if shard.method is None:
             return survey(self._study).model_dump_json().encode()
@@ -103,7 +106,7 @@ class Audit:
 
     def finish(self, plan: Plan, outputs: Sequence[bytes | Failure]) -> Outcome:
         """Merge the outputs of all shards, in order. A failed shard fails only its own method."""
-        self._study.use_engine(plan.engine)
+        self._follow(plan)
         surveyed = outputs[0]
         if isinstance(surveyed, Failure):
             raise RefusalError(surveyed.code, surveyed.detail)
@@ -140,6 +143,10 @@ class Audit:
                     raise
                 outputs.append(_failure(refusal))
         return self.finish(plan, outputs)
+
+    def _follow(self, plan: Plan) -> None:
+        self._study.groups = plan.wiring.groups
+        self._study.use_engine(plan.engine)
 
     def _pieces(self, options: MethodOptions) -> list[Piece]:
         method = METHODS[options.method]

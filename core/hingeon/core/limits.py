@@ -12,6 +12,9 @@ class Limits(BaseModel):
 
     max_unpacked_bytes: PositiveInt = 8 * 2**30
     max_columns: PositiveInt = 200_000
+    max_clustered_features: PositiveInt = 10_000
+    max_fitted_columns: PositiveInt = 5_000
+    max_fitted_values: PositiveInt = 250_000_000
     max_repeats: PositiveInt = 10_000
     max_shuffled_rows: PositiveInt = 250_000_000
     max_result_values: PositiveInt = 100_000_000

@@ -66,8 +66,9 @@ class Options(Strict):
     sample_weight: str | None = None
     """A column of row weights."""
 
-    groups: dict[str, Distinct[str]] | None = None
-    """Columns to score as one, as {"name": [columns]}. Other columns stay single."""
+    groups: dict[str, Distinct[str]] | Literal["auto"] | None = None
+    """Columns to score as one, as {"name": [columns]}. Other columns stay single. "auto" groups
+    those that are correlated."""
 
     only: Distinct[str] | None = None
     """Score just these features or groups."""

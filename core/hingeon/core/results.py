@@ -85,6 +85,8 @@ class Wiring(Record):
     """The table's columns, in the model's order."""
     inputs: dict[str, list[str]]
     """The columns that fill each model input."""
+    groups: dict[str, list[str]] = {}
+    """The columns that are scored as one."""
     ignored_columns: list[str]
     output: str
     output_kind: OutputKind | Literal["label"]

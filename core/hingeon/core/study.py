@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from hingeon.core.data.table import Table
-from hingeon.core.engines.base import Demand, Engine
+from hingeon.core.engines.base import Demand, Engine, Player
 from hingeon.core.engines.blocks import Swapper
 from hingeon.core.engines.cut import CutEngine
 from hingeon.core.engines.runtime import RuntimeEngine
@@ -21,7 +21,7 @@ from hingeon.core.model.outputs import Evidence
 from hingeon.core.model.prediction import Prediction, Reading
 from hingeon.core.model.runner import probe
 from hingeon.core.options import Options, as_list
-from hingeon.core.players import all_players, chosen_players
+from hingeon.core.players import all_players, chosen_players, stated_groups
 from hingeon.core.results import Record, Wiring
 from hingeon.core.sample import Sample, read_sample
 from hingeon.core.scoring import default_scorer, make_scorer, task_of
@@ -59,8 +59,8 @@ class Study:
         self.frame = frame = sample.frame
         self.rows = len(frame)
         self.features = [column for feed in sample.feeds.values() for column in feed.columns]
-        self.all_players = all_players(self.features, table, options)
-        self.players = chosen_players(self.all_players, table, options)
+        self.groups = stated_groups(self.features, table, options)
+        """Automatic groups are found once, for the plan, and set here before players are read."""
 
         runner, probed = probe(model, sample.feeds, frame.tensors(frame.sample(_PROBE_ROWS)))
         self._evidence = Evidence(model, probed, options, sample.named["target"], implied_task)
@@ -76,6 +76,15 @@ class Study:
         )
         self.runtime = RuntimeEngine(runner, reading, frame)
         self.use_engine(EngineChoice(name=self.runtime.name))
+
+    @cached_property
+    def all_players(self) -> dict[str, Player]:
+        return all_players(self.features, self.groups)
+
+    @cached_property
+    def players(self) -> dict[str, Player]:
+        """Those to score."""
+        return chosen_players(self.all_players, self.groups, self.sample.table, self.options)
 
     @cached_property
     def lineage(self) -> Lineage:
@@ -157,15 +166,19 @@ class Study:
         sources = self._evidence.sources | {
             "features": sample.feeds_source,
             "inputs": sample.feeds_source,
+            "groups": "inferred" if self.options.groups == "auto" else "supplied",
             "link": self._evidence.sources.get("output_kind", "read"),
             "label_output": "read",
             "batch_size": "inferred" if runner.rows_interact else "read",
         }
+        if self.options.groups is None:
+            del sources["groups"]
         return Wiring(
             task=reading.task,
             rows=self.rows,
             features=self.features,
             inputs={name: list(feed.columns) for name, feed in sample.feeds.items()},
+            groups=self.groups,
             ignored_columns=[name for name in sample.table.names if name not in used],
             output=reading.output or reading.label or "",
             output_kind=reading.kind,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from pydantic import FiniteFloat
 
 from hingeon.core.engines.base import Demand
-from hingeon.core.findings import categories, feeding, fit, unused
+from hingeon.core.findings import categories, correlated, feeding, fit, identifiers, unused
 from hingeon.core.model.prediction import Prediction
 from hingeon.core.results import Finding, Record
 from hingeon.core.study import Study
@@ -15,6 +15,8 @@ _OF_INPUTS: list[Callable[[Study], Iterable[Finding]]] = [
     categories.category_codes_suspect,
     feeding.missing_values_not_routed,
     feeding.column_order_suspect,
+    identifiers.identifier_like,
+    correlated.correlated_features,
     unused.unused_feature,
 ]
 _OF_PREDICTIONS: list[Callable[[Study, Prediction], Iterable[Finding]]] = [
