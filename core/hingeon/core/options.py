@@ -66,6 +66,10 @@ class Options(Strict):
     sample_weight: str | None = None
     """A column of row weights."""
 
+    cluster: str | None = None
+    """A column that marks rows which are not independent, such as one customer's. It changes
+    intervals and p-values, not importances."""
+
     groups: dict[str, Distinct[str]] | Literal["auto"] | None = None
     """Columns to score as one, as {"name": [columns]}. Other columns stay single. "auto" groups
     those that are correlated."""
@@ -109,3 +113,7 @@ class Options(Strict):
 
     dry_run: bool = False
     """Give only the wiring, the baseline, the findings and a cost estimate."""
+
+    def strata(self) -> list[str]:
+        """The columns by which methods sort rows into strata."""
+        return []

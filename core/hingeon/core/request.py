@@ -32,6 +32,9 @@ class Request(Options):
     )
     """Method names, or objects with a method's own options."""
 
+    def strata(self) -> list[str]:
+        return list(dict.fromkeys(name for method in self.methods for name in method.strata()))
+
     def uploads(self) -> list[str]:
         """The ids of further models and datasets that the methods name."""
         return list(dict.fromkeys(id_ for method in self.methods for id_ in method.uploads()))

@@ -16,7 +16,7 @@ from hingeon.core.options import Label, Options, as_list
 from hingeon.core.results import Source
 from hingeon.core.scoring.base import Truth
 
-COLUMN_FIELDS = ("target", "sample_weight", "reference_prediction")
+COLUMN_FIELDS = ("target", "sample_weight", "cluster", "reference_prediction")
 """The request fields that name columns which are not features."""
 
 
@@ -27,7 +27,7 @@ class Sample:
     feeds_source: Source
     frame: Frame
     named: Mapping[str, list[Column]]
-    """The columns of each of `COLUMN_FIELDS`, whole."""
+    """The columns of each of `COLUMN_FIELDS`, and those that methods shuffle `within`, whole."""
     rows: Rows
     """The rows of the table that `frame` holds."""
     whole: Frame
@@ -77,6 +77,22 @@ class Sample:
             )
         return weights
 
+    def clusters(self) -> Array:
+        """Each row's cluster, numbered from 0. Without `cluster`, each row is its own."""
+        if not self.named["cluster"]:
+            return np.arange(len(self.frame))
+        column = self.named["cluster"][0]
+        codes = column.levels()[0][self.rows]
+        if len(gaps := np.flatnonzero(codes < 0)):
+            raise self._gaps_error(column, "cluster", gaps)
+        if not np.ptp(codes):
+            raise RefusalError(
+                "invalid_cluster",
+                f"Column {column.name!r} puts all rows in one cluster, which leaves nothing to "
+                "base an interval on. `cluster` names the unit that was sampled, such as customer.",
+            )
+        return np.unique(codes, return_inverse=True)[1]
+
     def _class_positions(self, column: Column, classes: tuple[Label, ...]) -> Array:
         positions = column.positions(classes)[self.rows].astype(np.int64)
         if not len(bad := np.flatnonzero(positions < 0)):
@@ -103,8 +119,9 @@ class Sample:
 
 def read_sample(model: Model, table: Table, options: Options) -> Sample:
     named = {f: columns_named(table, as_list(getattr(options, f)), f) for f in COLUMN_FIELDS}
+    named["within"] = columns_named(table, options.strata(), "within")
     reserved = list(dict.fromkeys(column for columns in named.values() for column in columns))
-    feeds, source = wire_inputs(model.inputs, table, options, set(reserved))
+    feeds, source = _wire(model, table, options, named)
     features = {column for feed in feeds.values() for column in feed.columns}
     if leaked := [column for column in named["target"] if column in features]:
         raise RefusalError(
@@ -141,6 +158,20 @@ def read_sample(model: Model, table: Table, options: Options) -> Sample:
         random = np.random.RandomState(options.seed)  # Its stream never changes between versions.
         return sample.at(np.sort(random.choice(len(frame), options.max_rows, replace=False)))
     return sample
+
+
+def _wire(
+    model: Model, table: Table, options: Options, named: Mapping[str, list[str]]
+) -> tuple[dict[str, Feed], Source]:
+    """A column of clusters or strata is a feature too if the model's width needs it."""
+    refusals = []
+    for kept in ((), ("within",), ("cluster",), ("within", "cluster")):
+        reserved = {name for field, names in named.items() if field not in kept for name in names}
+        try:
+            return wire_inputs(model.inputs, table, options, reserved)
+        except RefusalError as refusal:
+            refusals.append(refusal)
+    raise refusals[0]
 
 
 def positive_position(classes: tuple[Label, ...], given: Label | None) -> int | None:

@@ -18,7 +18,7 @@ _TREE = """
         target_weights = [-1.0, 0.0, 1.0]
     > (x)
 """
-_RANKED = {"task": "classification", "output_kind": "logit", "scoring": ["roc_auc", "f1"]}
+_RANKED = {"task": "classification", "output_kind": "logit", "scoring": ["roc_auc", "average_precision", "f1"]}
 _AUDITS: list[tuple[str, dict[str, object]]] = [
     (_TREE, {}),
     (_TREE, {**_RANKED, "groups": {"both": ["x"]}}),

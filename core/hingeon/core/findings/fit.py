@@ -5,29 +5,18 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from hingeon.core.arrays import Array, Floats
+from hingeon.core.engines.base import Demand
 from hingeon.core.errors import RefusalError
-from hingeon.core.model.prediction import Prediction, Reading
+from hingeon.core.model.prediction import Prediction
 from hingeon.core.results import Finding
-from hingeon.core.scoring.base import Truth
 from hingeon.core.scoring.probabilities import EPSILON, true_class_probability
 from hingeon.core.study import Study
-
-
-def constant_prediction(truth: Truth) -> Prediction:
-    """The mean of the target, or its classes' shares, for every row."""
-    if truth.classes:
-        best = truth.class_shares()
-        reading = Reading("classification", "probability", "constant", len(best), truth.classes)
-    else:
-        best = truth.mean(truth.y.T)
-        reading = Reading("regression", "value", "constant", len(best))
-    return Prediction(reading, {"constant": np.broadcast_to(best, (len(truth.y), len(best)))})
 
 
 def worse_than_constant(study: Study, scores: Mapping[str, float]) -> Iterator[Finding]:
     if study.truth is None:
         return
-    constant = constant_prediction(study.truth)
+    constant = study.truth.constant_prediction()
     beaten = [
         f"{scorer.name} is {scores[scorer.name]:.4g} against {trivial:.4g}"
         for scorer in study.scorers
@@ -79,13 +68,17 @@ def clipped_probabilities(study: Study, own: Prediction) -> Iterator[Finding]:
             f"loss clips it to {EPSILON:.1e}, and that row weighs heavily. "
             "neg_brier_score is steadier.",
         )
-    elif own.reading.kind == "probability" and (own.raw.min() < 0 or own.raw.max() > 1):
-        yield Finding(
-            code="clipped_probabilities",
-            severity="note",
-            message=f"Probabilities run from {own.raw.min():.9g} to {own.raw.max():.9g}, and were "
-            "clipped to [0, 1]. If that is only rounding, nothing need be done.",
-        )
+    elif own.reading.kind == "probability":
+        # Only onnxruntime's own rounding is the model's, so ask it about the extreme rows.
+        rows = np.array([own.raw.argmin(), own.raw.argmax()]) // own.reading.width
+        raw = study.runtime.predict(study.frame.take(rows), slice(0, 2), Demand()).raw
+        if raw.min() < 0 or raw.max() > 1:
+            yield Finding(
+                code="clipped_probabilities",
+                severity="note",
+                message=f"Probabilities run from {raw.min():.9g} to {raw.max():.9g}, and were "
+                "clipped to [0, 1]. If that is only rounding, nothing need be done.",
+            )
 
 
 def reference_mismatch(study: Study, own: Prediction) -> Iterator[Finding]:

@@ -22,6 +22,10 @@ class MethodOptions(Strict):
 
     method: str
 
+    def strata(self) -> list[str]:
+        """The columns by which these options sort rows into strata."""
+        return []
+
     def uploads(self) -> list[str]:
         """The ids of further models and datasets that these options name."""
         return []

@@ -9,7 +9,7 @@ import numpy as np
 
 from hingeon.core.arrays import Array, Floats
 from hingeon.core.errors import RefusalError
-from hingeon.core.model.prediction import Prediction
+from hingeon.core.model.prediction import Prediction, Reading
 from hingeon.core.options import Label
 
 Uses = Literal["values", "probabilities", "ranks", "labels"]
@@ -45,6 +45,16 @@ class Truth:
     def class_shares(self) -> Floats:
         return np.asarray(np.bincount(self.y, self.weights, len(self.classes)) / len(self.y), float)
 
+    def constant_prediction(self) -> Prediction:
+        """The mean of the target, or its classes' shares, for every row."""
+        if self.classes:
+            best = self.class_shares()
+            reading = Reading("classification", "probability", "constant", len(best), self.classes)
+        else:
+            best = self.mean(self.y.T)
+            reading = Reading("regression", "value", "constant", len(best))
+        return Prediction(reading, {"constant": np.broadcast_to(best, (len(self.y), len(best)))})
+
     def positive_class(self) -> int:
         if len(self.classes) != 2:
             raise unsuited("is for two classes; use its _macro, _micro or _weighted form")
@@ -58,13 +68,38 @@ class Truth:
 
 
 @dataclass(frozen=True)
+class Divisors:
+    """What the terms of a loss are divided by, where that is a mean over the rows too.
+
+    R² divides each output's error by its variance, and balanced accuracy each class's misses by
+    its share. An interval must allow for the error in those.
+    """
+
+    sizes: Floats | None = None
+    """(rows, outputs): each output's divisor is the mean of these, but for a factor."""
+    by_output: Callable[[Prediction, slice], Floats] | None = None
+    """With several outputs, the (..., rows, outputs) terms that add up to the losses."""
+    classes: Array | None = None
+    """In place of outputs, each row's class."""
+
+    @cached_property
+    def count(self) -> int:
+        if self.classes is not None:
+            return int(self.classes.max()) + 1
+        return 1 if self.sizes is None else int(self.sizes.shape[1])
+
+
+@dataclass(frozen=True)
 class RowMetric:
     """A score that follows from the mean of a loss per row, so rows can be scored apart."""
 
     losses: Callable[[Prediction, slice], Floats]
     """From (..., rows) predictions for these rows, a new (..., rows) array."""
     finish: Callable[[Floats], Floats] = np.negative
-    """The score for a mean loss."""
+    """The score for a mean loss. Intervals differentiate it at a complex one."""
+    divisors: Divisors | None = None
+    squares: Floats | None = None
+    """Each output's factor, if the loss is a sum of squared errors."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +108,9 @@ class ColumnMetric:
 
     scores: Callable[[Prediction], Floats]
     """From (draws, rows) predictions, (draws,) scores."""
+    influences: Callable[[Prediction], tuple[Floats, Floats]] | None = None
+    """The scores again, and each row's (draws, rows) influence: the score's derivative by the
+    row's weight, times that weight and the count of rows. None if there is no sound interval."""
 
 
 Metric = RowMetric | ColumnMetric

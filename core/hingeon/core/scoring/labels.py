@@ -6,92 +6,141 @@ from functools import partial
 import numpy as np
 
 from hingeon.core.arrays import Array, Floats
+from hingeon.core.engines.jit import kernel
 from hingeon.core.model.prediction import Prediction
-from hingeon.core.scoring.base import Builder, ColumnMetric, Metric, RowMetric, Truth
+from hingeon.core.scoring.base import (
+    Builder,
+    ColumnMetric,
+    Divisors,
+    Metric,
+    RowMetric,
+    Truth,
+    unsuited,
+)
 
-Fraction = Callable[[Floats, Floats, Floats], tuple[Floats, Floats]]
-"""From a class's hits, predicted rows and actual rows, a numerator and a denominator."""
-
-_FRACTIONS: dict[str, Fraction] = {
-    "precision": lambda hits, predicted, actual: (hits, predicted),
-    "recall": lambda hits, predicted, actual: (hits, actual),
-    "f1": lambda hits, predicted, actual: (2 * hits, predicted + actual),
-    "jaccard": lambda hits, predicted, actual: (hits, predicted + actual - hits),
+# Each is a ratio of two sums of a class's hits, predicted rows and actual rows.
+_FRACTIONS = {
+    "precision": np.array([[1.0, 0, 0], [0, 1, 0]]),
+    "recall": np.array([[1.0, 0, 0], [0, 0, 1]]),
+    "f1": np.array([[2.0, 0, 0], [0, 1, 1]]),
+    "jaccard": np.array([[1.0, 0, 0], [-1, 1, 1]]),
 }
+_HITS, _PREDICTED, _ACTUAL = range(3)
+
+OfCounts = Callable[[Floats, Array], tuple[Floats, Floats]]
+"""From the (draws, classes, 3) shares of rows, and the (draws, classes) mask of the classes that
+occur or are predicted at any weight: the scores, and their derivatives by those shares."""
 
 
-def _accuracy(truth: Truth, costs: Floats | None = None) -> Metric:
-    """`costs` weighs a miss by the row's class."""
-    cost = np.ones(len(truth.y)) if costs is None else costs[truth.y]
-    return RowMetric(
-        lambda prediction, rows: (prediction.labels != truth.y[rows]) * cost[rows],
-        lambda mean: 1 - mean,
-    )
+def _accuracy(truth: Truth) -> RowMetric:
+    def losses(prediction: Prediction, rows: slice) -> Floats:
+        return np.asarray(prediction.labels != truth.y[rows], float)
+
+    return RowMetric(losses, lambda mean: 1 - mean)
 
 
 def _balanced_accuracy(truth: Truth) -> Metric:
     shares = truth.class_shares()
-    return _accuracy(truth, _divide(np.ones(1), shares * np.count_nonzero(shares)))
-
-
-def _per_class(truth: Truth, labels: Array, weights: Array | None) -> Floats:
-    """(draws, classes) total weights, from (draws, rows) labels."""
-    each = np.broadcast_to(1.0 if weights is None else weights, labels.shape)
-    totals = [np.bincount(*draw, len(truth.classes)) for draw in zip(labels, each, strict=True)]
-    return np.array(totals, float)
-
-
-def _counts(truth: Truth, labels: Array) -> tuple[Floats, Floats, Floats]:
-    """The (draws, classes) shares of rows that are hits, predicted, and actual."""
-    weights = truth.weights / len(truth.y)
-    hits = _per_class(truth, labels, (labels == truth.y) * weights)
-    return (
-        hits,
-        _per_class(truth, labels, weights),
-        np.broadcast_to(truth.class_shares(), hits.shape),
+    costs = _divide(np.ones(1), shares * np.count_nonzero(shares))[truth.y]
+    return RowMetric(
+        lambda prediction, rows: (prediction.labels != truth.y[rows]) * costs[rows],
+        lambda mean: 1 - mean,
+        Divisors(classes=truth.y),
     )
 
 
-def _averaged(fraction: Fraction, average: str, truth: Truth) -> Metric:
+@kernel
+def _count(labels: Array, y: Array, weights: Floats, sums: Floats, met: Array) -> None:
+    """Add each draw's weights by predicted class, for misses and for hits."""
+    for draw in range(len(labels)):
+        for row in range(len(y)):
+            label = np.uint64(labels[draw, row])
+            sums[draw, label, np.uint64(labels[draw, row] == y[row])] += weights[row]
+            met[draw, label] = True
+
+
+@kernel
+def _look_up(labels: Array, y: Array, weights: Floats, slopes: Floats, influences: Floats) -> None:
+    for draw in range(len(labels)):
+        for row in range(len(y)):
+            label, actual = np.uint64(labels[draw, row]), np.uint64(y[row])
+            hit = slopes[draw, actual, _HITS] * (label == actual)
+            either = slopes[draw, label, _PREDICTED] + slopes[draw, actual, _ACTUAL]
+            influences[draw, row] = (hit + either) * weights[row]
+
+
+def _of_counts(truth: Truth, score: OfCounts) -> Metric:
+    y, classes, actual = truth.y.astype(np.int64), len(truth.classes), truth.class_shares()
+    occurs = np.bincount(y, minlength=classes) > 0
+
+    def count(prediction: Prediction) -> tuple[Array, Floats, Array]:
+        labels = np.require(prediction.labels, np.int64, "CW")
+        if labels.min() < 0 or labels.max() >= classes:
+            raise unsuited("The model predicts a class beyond its own. List all with `classes`.")
+        sums, met = np.zeros((len(labels), classes, 2)), np.tile(occurs, (len(labels), 1))
+        _count(labels, y, truth.weights, sums, met)
+        sums /= len(y)
+        counts = np.broadcast_arrays(sums[..., 1], sums.sum(axis=-1), actual)
+        return labels, np.stack(counts, axis=-1), met
+
+    def influences(prediction: Prediction) -> tuple[Floats, Floats]:
+        labels, counts, met = count(prediction)
+        scores, slopes = score(counts, met)
+        slopes[..., _ACTUAL] -= (slopes * counts).sum(axis=(1, 2))[:, None]  # Shares sum to 1.
+        each = np.empty(labels.shape)
+        _look_up(labels, y, truth.weights, slopes, each)
+        return scores, each
+
+    return ColumnMetric(lambda prediction: score(*count(prediction)[1:])[0], influences)
+
+
+def _averaged(fraction: Floats, average: str, truth: Truth) -> Metric:
     positive = truth.positive_class() if not average else None
+    top, bottom = fraction
 
-    def scores(prediction: Prediction) -> Floats:
-        counts = _counts(truth, prediction.labels)
+    def score(counts: Floats, met: Array) -> tuple[Floats, Floats]:
         if average == "_micro":
-            return _divide(*fraction(*(count.sum(axis=-1) for count in counts)))
-        per_class = _divide(*fraction(*counts))
+            counts = np.broadcast_to(counts.sum(axis=1, keepdims=True), counts.shape)
+        ratios = _divide(counts @ top, counts @ bottom)
+        slopes = _divide(top - ratios[..., None] * bottom, (counts @ bottom)[..., None])
+        if average == "_micro":
+            return ratios[:, 0], slopes
         if average == "_weighted":
-            return per_class @ truth.class_shares()
-        if average == "_macro":  # Over the classes that occur or are predicted, at any weight.
-            met = _per_class(truth, prediction.labels, None) + _per_class(
-                truth, truth.y[None], None
-            )
-            return np.asarray(per_class.sum(axis=-1) / np.count_nonzero(met, axis=-1))
-        return per_class[:, positive]
+            parts = counts[..., _ACTUAL]
+        elif average == "_macro":
+            parts = met / met.sum(axis=1, keepdims=True)
+        else:
+            parts = np.eye(2)[positive]
+        slopes *= parts[..., None]
+        if average == "_weighted":
+            slopes[..., _ACTUAL] += ratios
+        return (ratios * parts).sum(axis=1), slopes
 
-    return ColumnMetric(scores)
+    return _of_counts(truth, score)
 
 
-def _matthews(truth: Truth) -> Metric:
-    def scores(prediction: Prediction) -> Floats:
-        hits, predicted, actual = _counts(truth, prediction.labels)
-        spreads = [
-            (c * (c.sum(axis=-1, keepdims=True) - c)).sum(axis=-1) for c in (predicted, actual)
-        ]
-        covariance = hits.sum(axis=-1) - (predicted * actual).sum(axis=-1)
-        return _divide(covariance, np.sqrt(spreads[0] * spreads[1]))
-
-    return ColumnMetric(scores)
+def _matthews(counts: Floats, _: Array) -> tuple[Floats, Floats]:
+    hits, predicted, actual = np.moveaxis(counts, -1, 0)
+    total = partial(np.sum, axis=1, keepdims=True)
+    spreads = [total(each * (total(each) - each)) for each in (predicted, actual)]
+    scale = _divide(np.ones(1), np.sqrt(spreads[0] * spreads[1]))
+    scores = (total(hits) - total(predicted * actual)) * scale
+    slopes = np.broadcast_arrays(
+        scale,
+        _divide(scores * predicted, spreads[0]) - actual * scale,
+        _divide(scores * actual, spreads[1]) - predicted * scale,
+    )
+    return scores[:, 0], np.stack(slopes, axis=-1)
 
 
 def _divide(numerator: Floats, denominator: Floats) -> Floats:
-    return np.divide(numerator, denominator, out=np.zeros(denominator.shape), where=denominator > 0)
+    return numerator / np.where(denominator > 0, denominator, np.inf)
 
 
 BUILDERS: dict[str, Builder] = {
     "accuracy": _accuracy,
     "balanced_accuracy": _balanced_accuracy,
-    "matthews_corrcoef": _matthews,
+    "matthews_corrcoef": lambda truth: _of_counts(truth, _matthews),
     **{
         name + average: partial(_averaged, fraction, average)
         for name, fraction in _FRACTIONS.items()

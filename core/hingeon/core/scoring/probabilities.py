@@ -1,10 +1,13 @@
 """Scorers of predicted probabilities. With two classes, only the second's is looked at."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from hingeon.core.arrays import Floats
 from hingeon.core.model.prediction import Prediction
-from hingeon.core.scoring.base import Builder, RowMetric, Truth, unsuited
+from hingeon.core.scoring.base import Builder, Divisors, RowMetric, Truth, unsuited
 
 EPSILON = float(np.finfo(np.float64).eps)
 LOGARITHMIC = frozenset({"neg_log_loss", "d2_log_loss_score"})
@@ -29,37 +32,32 @@ def _log_loss(truth: Truth) -> RowMetric:
 
 
 def _brier(truth: Truth) -> RowMetric:
+    targets = truth.y.astype(float)
+
     def losses(prediction: Prediction, rows: slice) -> Floats:
         y = truth.y[rows]
         if len(truth.classes) > 2:
             errors = prediction.values - (y[:, None] == np.arange(len(truth.classes)))
             return np.asarray(np.einsum("...k,...k", errors, errors))
         errors = prediction.column(1)
-        errors -= y
+        errors -= targets[rows]
         return np.square(errors, out=errors)
 
     return RowMetric(losses)
 
 
-def _explained(metric: RowMetric, prior_loss: float) -> RowMetric:
-    if prior_loss < EPSILON:
+def _explained(build: Callable[[Truth], RowMetric], truth: Truth) -> RowMetric:
+    if np.count_nonzero(truth.class_shares()) < 2:
         raise unsuited("is not defined for a target with one class")
-    return RowMetric(metric.losses, lambda mean: 1 - mean / prior_loss)
-
-
-def _d2_brier(truth: Truth) -> RowMetric:
-    gini = 1 - np.square(truth.class_shares()).sum()
-    return _explained(_brier(truth), gini / 2 if len(truth.classes) == 2 else gini)
-
-
-def _d2_log_loss(truth: Truth) -> RowMetric:
-    shares = truth.class_shares()
-    return _explained(_log_loss(truth), -float(shares @ np.log(shares.clip(EPSILON))))
+    losses = build(truth).losses
+    prior = losses(truth.constant_prediction(), slice(None))
+    prior_loss = truth.mean(prior)
+    return RowMetric(losses, lambda mean: 1 - mean / prior_loss, Divisors(prior[:, None]))
 
 
 BUILDERS: dict[str, Builder] = {
     "neg_brier_score": _brier,
     "neg_log_loss": _log_loss,
-    "d2_brier_score": _d2_brier,
-    "d2_log_loss_score": _d2_log_loss,
+    "d2_brier_score": partial(_explained, _brier),
+    "d2_log_loss_score": partial(_explained, _log_loss),
 }

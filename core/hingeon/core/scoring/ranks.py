@@ -1,5 +1,11 @@
-"""Scorers of how well scores order the rows: ROC AUC and average precision."""
+"""Scorers of how well scores order the rows: ROC AUC and average precision.
 
+Each draw costs one plain sort, which is several times quicker than an argsort: a row's number
+travels in the lowest bits of its score.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import permutations
 
@@ -10,51 +16,163 @@ from hingeon.core.engines.jit import kernel
 from hingeon.core.model.prediction import Prediction
 from hingeon.core.scoring.base import Builder, ColumnMetric, Metric, Truth, unsuited
 
-_AUC, _AVERAGE_PRECISION = 0, 1
+_index = np.uint64  # Spares numba its check for negative indices.
+
+
+@dataclass(frozen=True)
+class _Contest:
+    """One class against some others."""
+
+    position: int
+    rows: Array | slice
+    signed: Floats
+    """Those rows' weights, negated for the other classes."""
+    share: float
+    """What the area counts for in the average."""
 
 
 @kernel
-def _areas(scores: Floats, order: Array, positive: Array, weights: Floats) -> tuple[float, float]:
-    """ROC AUC and average precision, from the highest score down. Tied rows count as one step."""
-    hits = misses = earlier_hits = earlier_misses = pairs = precision = 0.0
-    for rank in range(len(order) - 1, -1, -1):
-        row = order[rank]
-        hits += weights[row] * positive[row]
-        misses += weights[row] * (not positive[row])
-        if (rank == 0 or scores[order[rank - 1]] != scores[row]) and hits + misses > 0:
-            pairs += (misses - earlier_misses) * (hits + earlier_hits) / 2
-            precision += (hits - earlier_hits) * hits / (hits + misses)
-            earlier_hits, earlier_misses = hits, misses
-    return pairs / (hits * misses), precision / hits
+def _keys(bits: Array, mask: int, keys: Array) -> None:
+    """From float64 bits, integers that sort from the highest score down, and end in the row."""
+    for row in range(len(bits)):
+        size = bits[row] & 0x7FFF_FFFF_FFFF_FFFF
+        keys[row] = (size if bits[row] < 0 else -size) & ~mask | row
 
 
-def _area(
-    which: int, truth: Truth, prediction: Prediction, position: int, rows: Array | slice
+@kernel
+def _steps(
+    scores: Floats, keys: Array, mask: int, signed: Floats, curve: Floats, step_of: Array
+) -> int:
+    """Fill `curve` with the hits and misses down to each distinct score, after a row of zeros.
+
+    Returns its last row, or 0 if the keys were too short to put the scores in order.
+    """
+    hits = misses = 0.0
+    step, earlier, disordered = 0, np.inf, False
+    for rank in range(len(keys)):
+        row = _index(keys[rank] & mask)
+        score, weight = scores[row], signed[row]
+        step += score != earlier
+        disordered |= score > earlier
+        earlier = score
+        hits += (abs(weight) + weight) / 2
+        misses += (abs(weight) - weight) / 2
+        curve[_index(step), 0], curve[_index(step), 1], step_of[row] = hits, misses, step
+    return 0 if disordered else step
+
+
+@kernel
+def _auc(curve: Floats, slopes: Floats) -> float:
+    """The area. `slopes` gets its derivative by the weight of a hit, and a miss, at each step."""
+    all_hits, all_misses = curve[-1, 0], curve[-1, 1]
+    scale, area = 0.5 / (all_hits * all_misses), 0.0
+    for step in range(1, len(curve)):
+        area += (curve[step, 1] - curve[step - 1, 1]) * (curve[step, 0] + curve[step - 1, 0])
+    area *= scale
+    for_hit, for_miss = (1 - area) / all_hits, -area / all_misses
+    for step in range(1, len(slopes)):
+        slopes[step, 0] = for_hit - (curve[step, 1] + curve[step - 1, 1]) * scale
+        slopes[step, 1] = for_miss + (curve[step, 0] + curve[step - 1, 0]) * scale
+    return area
+
+
+@kernel
+def _average_precision(curve: Floats, slopes: Floats) -> float:
+    """As `_auc`. A row bears on the precision at its own step and at all lower ones."""
+    area = raised = lowered = 0.0
+    scale = 1 / curve[-1, 0]
+    for step in range(len(curve) - 1, 0, -1):
+        inverse = 1 / max(curve[step, 0] + curve[step, 1], 1e-300)
+        recall, precision = (curve[step, 0] - curve[step - 1, 0]) * scale, curve[step, 0] * inverse
+        area += recall * precision
+        if len(slopes):
+            raised += recall * inverse
+            lowered += recall * inverse * precision
+            slopes[step, 0], slopes[step, 1] = precision * scale + raised - lowered, -lowered
+    for step in range(1, len(slopes)):
+        slopes[step, 0] -= area * scale
+    return area
+
+
+@kernel
+def _add_influences(
+    slopes: Floats, step_of: Array, signed: Floats, factor: float, influences: Floats
+) -> None:
+    for row in range(len(signed)):
+        slope = slopes[step_of[row], _index(signed[row] < 0)]
+        influences[row] += slope * abs(signed[row]) * factor
+
+
+def _areas(
+    precision: bool, contest: _Contest, prediction: Prediction, influences: Floats | None
 ) -> Floats:
-    """For each draw, one class against the others among `rows`."""
-    positive, weights = truth.y[rows] == position, truth.weights[rows]
-    draws = np.ascontiguousarray(prediction.column(position)[:, rows])
-    return np.array([_areas(each, each.argsort(), positive, weights)[which] for each in draws])
+    """Each draw's area. Its share of each row's influence is added to `influences`."""
+    draws = np.ascontiguousarray(prediction.column(contest.position)[:, contest.rows])
+    count, signed = len(contest.signed), contest.signed
+    mask = 2 ** count.bit_length() - 1
+    keys, step_of = np.empty(count, np.int64), np.empty(count, np.uint32)
+    curve, slopes = np.empty((count + 1, 2)), np.empty((0 if influences is None else count + 1, 2))
+    curve[0] = 0
+    areas = np.empty(len(draws))
+    for draw, scores in enumerate(draws):
+        _keys(scores.view(np.int64), mask, keys)
+        keys.sort()
+        if not (last := _steps(scores, keys, mask, signed, curve, step_of)):
+            keys &= mask
+            keys = keys[np.argsort(-scores[keys], kind="stable")]  # Quick, being nearly in order.
+            last = _steps(scores, keys, mask, signed, curve, step_of)
+        area = _average_precision if precision else _auc
+        areas[draw] = area(curve[: last + 1], slopes[: last + 1])
+        if influences is not None:
+            among = influences[draw, contest.rows]
+            _add_influences(slopes, step_of, signed, contest.share * influences.shape[1], among)
+            influences[draw, contest.rows] = among
+    return areas
 
 
-def _present(truth: Truth) -> Array:
-    present = np.flatnonzero(truth.class_shares())
+def _averaged(
+    precision: bool, by_share: bool, truth: Truth, sides: Sequence[tuple[int, ...]]
+) -> Metric:
+    """The mean area. Each side is one class against the rest, or against a second class."""
+    class_shares = truth.class_shares()
+    sizes = [class_shares[list(side)].sum() if by_share else 1.0 for side in sides]
+
+    def contests() -> Iterator[_Contest]:
+        for side, size in zip(sides, sizes, strict=True):
+            rows = np.flatnonzero(np.isin(truth.y, side)) if len(side) > 1 else slice(None)
+            signed = (2.0 * (truth.y[rows] == side[0]) - 1) * truth.weights[rows]
+            yield _Contest(side[0], rows, signed, size / sum(sizes))
+
+    def scores(prediction: Prediction) -> Floats:
+        return np.sum([c.share * _areas(precision, c, prediction, None) for c in contests()], 0)
+
+    def influences(prediction: Prediction) -> tuple[Floats, Floats]:
+        each = np.zeros(prediction.raw.shape[:2])
+        areas = np.array([_areas(precision, contest, prediction, each) for contest in contests()])
+        mean = np.sum(
+            [size / sum(sizes) * area for size, area in zip(sizes, areas, strict=True)], 0
+        )
+        if by_share:  # A row also adds to its class's share.
+            members = np.zeros((len(sides), len(class_shares)))
+            np.put_along_axis(members, np.array(sides), 1 / sum(sizes), axis=1)
+            each += ((areas - mean).T @ members)[:, truth.y] * truth.weights
+        return mean, each
+
+    return ColumnMetric(scores, influences)
+
+
+def _present(truth: Truth) -> list[int]:
+    present: list[int] = np.flatnonzero(truth.class_shares()).tolist()
     if len(present) < 2:
         raise unsuited("is not defined for a target with one class")
     return present
 
 
-def _one_against_rest(which: int, by_share: bool, truth: Truth) -> Metric:
+def _one_against_rest(precision: bool, by_share: bool, truth: Truth) -> Metric:
     positions = _present(truth)
     if len(truth.classes) == 2:
-        positions = np.array([1 if which == _AUC else truth.positive_class()])
-    shares = truth.class_shares()[positions] if by_share else None
-
-    def scores(prediction: Prediction) -> Floats:
-        areas = [_area(which, truth, prediction, position, slice(None)) for position in positions]
-        return np.asarray(np.average(areas, axis=0, weights=shares))
-
-    return ColumnMetric(scores)
+        positions, by_share = [truth.positive_class() if precision else 1], False
+    return _averaged(precision, by_share, truth, [(position,) for position in positions])
 
 
 def _one_against_one(by_share: bool, truth: Truth) -> Metric:
@@ -62,27 +180,20 @@ def _one_against_one(by_share: bool, truth: Truth) -> Metric:
         return _binary_auc(truth)
     if truth.weighted:
         raise unsuited("takes no weights; use roc_auc_ovr")
-    pairs = list(permutations(_present(truth), 2))
-    shares = [truth.class_shares()[list(pair)].sum() for pair in pairs] if by_share else None
-
-    def scores(prediction: Prediction) -> Floats:
-        areas = [_area(_AUC, truth, prediction, pair[0], np.isin(truth.y, pair)) for pair in pairs]
-        return np.asarray(np.average(areas, axis=0, weights=shares))
-
-    return ColumnMetric(scores)
+    return _averaged(False, by_share, truth, list(permutations(_present(truth), 2)))
 
 
 def _binary_auc(truth: Truth) -> Metric:
     if len(truth.classes) != 2:
         raise unsuited("is for two classes; use roc_auc_ovr or roc_auc_ovo")
-    return _one_against_rest(_AUC, False, truth)
+    return _one_against_rest(False, False, truth)
 
 
 BUILDERS: dict[str, Builder] = {
     "roc_auc": _binary_auc,
-    "roc_auc_ovr": partial(_one_against_rest, _AUC, False),
-    "roc_auc_ovr_weighted": partial(_one_against_rest, _AUC, True),
+    "roc_auc_ovr": partial(_one_against_rest, False, False),
+    "roc_auc_ovr_weighted": partial(_one_against_rest, False, True),
     "roc_auc_ovo": partial(_one_against_one, False),
     "roc_auc_ovo_weighted": partial(_one_against_one, True),
-    "average_precision": partial(_one_against_rest, _AVERAGE_PRECISION, False),
+    "average_precision": partial(_one_against_rest, True, False),
 }

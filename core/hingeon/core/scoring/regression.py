@@ -1,12 +1,21 @@
 """Scorers for regression. Several outputs are scored apart and averaged, as in scikit-learn."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from hingeon.core.arrays import Floats
 from hingeon.core.model.prediction import Prediction
-from hingeon.core.scoring.base import Builder, ColumnMetric, Metric, RowMetric, Truth, unsuited
+from hingeon.core.scoring.base import (
+    Builder,
+    ColumnMetric,
+    Divisors,
+    Metric,
+    RowMetric,
+    Truth,
+    unsuited,
+)
 from hingeon.core.scoring.delegated import delegated
 
 Error = Callable[[Floats, Floats], Floats]
@@ -47,10 +56,13 @@ _DOMAINS: dict[Error, tuple[Callable[[float], bool], str]] = {
 }
 
 
-def _row_losses(
-    truth: Truth, error: Error, shares: Floats | None = None
-) -> Callable[[Prediction, slice], Floats]:
-    """Each row's loss: its outputs' errors, averaged or added in these shares."""
+def _row_metric(
+    truth: Truth,
+    error: Error,
+    finish: Callable[[Floats], Floats] = np.negative,
+    shares: Floats | None = None,
+) -> RowMetric:
+    """Each row's loss is its outputs' errors, averaged or added in these shares."""
     if error in _DOMAINS and not _DOMAINS[error][0](truth.y.min()):
         raise unsuited(f"needs targets {_DOMAINS[error][1]}, and the lowest is {truth.y.min():g}")
     outputs = truth.y.shape[1]
@@ -62,56 +74,72 @@ def _row_losses(
         errors = error(truth.y[rows, 0], prediction.values[..., 0])
         return errors if shares[0] == 1 else np.multiply(errors, shares[0], out=errors)
 
-    return losses
+    return RowMetric(losses, finish, squares=shares if error is _squared else None)
 
 
 def _mean(error: Error) -> Builder:
-    return lambda truth: RowMetric(_row_losses(truth, error))
+    return lambda truth: _row_metric(truth, error)
 
 
 def _root_mean(error: Error) -> Builder:
     def build(truth: Truth) -> Metric:
-        losses = _row_losses(truth, error)
+        metric = _row_metric(truth, error, lambda mean: -np.sqrt(np.maximum(mean, 0)))
         if truth.y.shape[1] == 1:
-            return RowMetric(losses, lambda mean: -np.sqrt(np.maximum(mean, 0)))
-        return ColumnMetric(
-            lambda p: -np.sqrt(truth.mean(error(truth.y, p.values).swapaxes(-1, -2))).mean(axis=-1)
-        )
+            return metric
+
+        def roots(prediction: Prediction) -> tuple[Floats, Floats]:
+            errors = error(truth.y, prediction.values).swapaxes(-1, -2)
+            return errors, np.sqrt(truth.mean(errors))[..., None]
+
+        def influences(prediction: Prediction) -> tuple[Floats, Floats]:
+            errors, root = roots(prediction)
+            slopes = (root - errors / np.where(root > 0, root, 1)) / 2
+            return -root.mean(axis=(1, 2)), slopes.mean(axis=1) * truth.weights
+
+        return ColumnMetric(lambda p: -roots(p)[1].mean(axis=(1, 2)), influences)
 
     return build
 
 
-def _spread(truth: Truth, error: Error) -> Floats:
-    """Each output's mean error under the best constant prediction."""
+def _constant_errors(truth: Truth, error: Error) -> Floats:
+    """The (rows, outputs) errors of the best constant prediction."""
     if not np.ptp(truth.y[truth.weights > 0], axis=0).all():
         raise unsuited("is not defined for a constant target")
-    centre = truth.mean(truth.y.T) if error is _squared else median(truth)
-    return truth.mean(error(truth.y, centre).T)
-
-
-def median(truth: Truth) -> Floats:
-    return np.asarray(
-        np.quantile(truth.y, 0.5, axis=0, weights=truth.weights, method="inverted_cdf")
-    )
+    if error is _squared:
+        return error(truth.y, truth.mean(truth.y.T))
+    median = np.quantile(truth.y, 0.5, axis=0, weights=truth.weights, method="inverted_cdf")
+    return error(truth.y, median)
 
 
 def _explained(error: Error) -> Builder:
     def build(truth: Truth) -> Metric:
-        shares = 1 / _spread(truth, error) / truth.y.shape[1]
-        return RowMetric(_row_losses(truth, error, shares), lambda mean: 1 - mean)
+        sizes = _constant_errors(truth, error)
+        shares = 1 / truth.mean(sizes.T) / truth.y.shape[1]
+
+        def by_output(prediction: Prediction, rows: slice) -> Floats:
+            return error(truth.y[rows], prediction.values) * shares
+
+        metric = _row_metric(truth, error, lambda mean: 1 - mean, shares)
+        return replace(metric, divisors=Divisors(sizes, by_output if len(shares) > 1 else None))
 
     return build
 
 
 def _explained_variance(truth: Truth) -> Metric:
-    variances = _spread(truth, _squared)
+    sizes = _constant_errors(truth, _squared).T
+    variances = truth.mean(sizes)[:, None]
 
-    def scores(prediction: Prediction) -> Floats:
+    def unexplained(prediction: Prediction) -> tuple[Floats, Floats]:
         errors = (prediction.values - truth.y).swapaxes(-1, -2)
-        left = truth.mean(_squared(truth.mean(errors)[..., None], errors))
-        return np.asarray(1 - (left / variances).mean(axis=-1))
+        left = _squared(truth.mean(errors)[..., None], errors) / variances
+        return left, truth.mean(left)[..., None]
 
-    return ColumnMetric(scores)
+    def influences(prediction: Prediction) -> tuple[Floats, Floats]:
+        left, share = unexplained(prediction)
+        slopes = share * (sizes / variances) - left
+        return 1 - share.mean(axis=(1, 2)), slopes.mean(axis=1) * truth.weights
+
+    return ColumnMetric(lambda p: 1 - unexplained(p)[1].mean(axis=(1, 2)), influences)
 
 
 def _median_error(truth: Truth) -> Metric:
