@@ -41,6 +41,8 @@ class Importance(Record):
     mean: FiniteFloat
     std: FiniteFloat | None = None
     """Over repeats, with ddof 0."""
+    standard_error: FiniteFloat | None = None
+    """The error that a method's own sampling leaves in `mean`, for these rows."""
     ci_low: FiniteFloat | None = None
     ci_high: FiniteFloat | None = None
     p_value: FiniteFloat | None = None

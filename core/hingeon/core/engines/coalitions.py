@@ -11,7 +11,7 @@ import numpy as np
 
 from hingeon.core.arrays import Array, Floats, spans
 from hingeon.core.engines.base import Player
-from hingeon.core.engines.mixing import mixing_for
+from hingeon.core.engines.mixing import SHARING_ROWS, mixing_for
 from hingeon.core.errors import RefusalError
 from hingeon.core.model.frame import Frame
 from hingeon.core.scales import Scale
@@ -47,16 +47,18 @@ class Coalitions:
         """Expected CPU seconds for one row and one coalition."""
         return self._mixing.cost * len(self._weights)
 
-    def values(self, rows: Array, present: Array) -> Floats:
+    def values(self, rows: Array, present: Array, *, apart: bool = True) -> Floats:
         """(rows, coalitions, width) for row numbers and a (coalitions, players) boolean array.
 
         Rows share work, so ask about 16 or more at once where you can. Memory beyond the answer
-        is small and fixed, and a row's answer does not depend on the other rows.
+        is small and fixed. A row's answer does not depend on the other rows, down to its last
+        digits; a caller whose rows are the same however a job is cut needs no `apart` for that.
         """
         mixing, weights = self._mixing, self._weights
         present = np.column_stack([present, np.ones(len(present), bool)])
         donors = min(len(weights), mixing.best_size)
-        together = min(len(rows), mixing.best_rows, mixing.best_size // donors)
+        together = min(len(rows), SHARING_ROWS, mixing.best_size // donors)
+        together = 1 if apart and mixing.batch_shows else together
         means = np.zeros((len(rows), len(present), self.width))
         for some in spans(len(rows), together):
             for asked in spans(len(present), mixing.best_size // (donors * together)):

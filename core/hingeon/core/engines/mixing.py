@@ -19,7 +19,7 @@ Mix = Callable[[Array, Array, slice], Array]
 shape (rows, coalitions, background rows, columns). The extra player is always present."""
 
 _BLOCK_VALUES = 2**17  # So that a block of mixtures stays in the cache.
-_SHARING_ROWS = 16
+SHARING_ROWS = 16
 _MOST_TABLE_BYTES = 2**28
 # Seconds a mixture.
 _COPY_COST = 5e-10
@@ -37,8 +37,8 @@ class Mixing:
     """Expected CPU seconds for one mixture."""
     best_size: int
     """Mixtures a call."""
-    best_rows: int = 1
-    """Rows a call. onnxruntime's last digits can depend on a batch, so it gets one row's."""
+    batch_shows: bool = True
+    """Whether last digits may depend on the batch, as those of onnxruntime's sums do."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def _cut_mixing(engine: CutEngine, frame: Frame, background: Frame, owners: Arra
         predict,
         cost=_TAIL_COST + sum(feed.cost for feed in feeds.values()),
         best_size=max(_BLOCK_VALUES // sum(feed.width for feed in feeds.values()), 1),
-        best_rows=_SHARING_ROWS if all(feed.shares_work for feed in feeds.values()) else 1,
+        batch_shows=not all(feed.shares_work for feed in feeds.values()),
     )
 
 
@@ -124,7 +124,7 @@ def _by_leaf_words(part: TreePart, own: Columns, source: Columns, owners: Array)
         return None
     words = leaves.leaf_words(forest)
     cost = _WORD_COST * words.values[..., 0].size
-    table_bytes = 8 * len(words.columns) * (len(source.values) + _SHARING_ROWS)
+    table_bytes = 8 * len(words.columns) * (len(source.values) + SHARING_ROWS)
     if cost > 2 * part.cost([], 0) or table_bytes > _MOST_TABLE_BYTES:
         return None
     players = owners[own.owners]

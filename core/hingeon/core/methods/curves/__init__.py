@@ -1,0 +1,1 @@
+"""Effect curves: how the prediction moves as a feature does."""
