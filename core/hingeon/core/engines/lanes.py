@@ -11,6 +11,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, models, overload, register_model
 
 _Typed = tuple[Any, Callable[..., Any]]
@@ -109,13 +110,89 @@ def within(_: Any, codes: Any, low: Any, width: Any) -> _Typed:
 
 @_operation
 def widen(_: Any, lanes: Any) -> _Typed:
-    """float32 lanes as float64."""
+    """Float lanes as float64."""
     wide = Lanes(types.float64, lanes.count)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         return builder.fpext(args[0], context.get_value_type(wide))
 
     return wide(lanes), emit
+
+
+@_operation
+def narrow(_: Any, lanes: Any, array: Any) -> _Typed:
+    """float64 lanes in an array's float type."""
+    result = Lanes(array.dtype, lanes.count)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.fptrunc(args[0], context.get_value_type(result))
+
+    return result(lanes, array), emit
+
+
+def _call(builder: Any, name: str, lanes: Lanes, *args: Any) -> Any:
+    """One of LLVM's own functions from float vectors to a vector."""
+    signature = ir.FunctionType(args[0].type, [arg.type for arg in args])
+    name = f"llvm.{name}.v{lanes.count}f{lanes.dtype.bitwidth}"
+    return builder.call(get_or_insert_function(builder.module, signature, name), args)
+
+
+@_operation
+def multiply_add(_: Any, lanes: Any, factor: Any, term: Any) -> _Typed:
+    """`lanes * factor + term`, in one instruction where there is one. Scalars fill every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        given = zip(args, signature.args, strict=True)
+        operands = [_as_lanes(context, builder, *each, lanes) for each in given]
+        return _call(builder, "fmuladd", lanes, *operands)
+
+    return lanes(lanes, factor, term), emit
+
+
+@_operation
+def magnitude(_: Any, lanes: Any) -> _Typed:
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        return _call(builder, "fabs", lanes, args[0])
+
+    return lanes(lanes), emit
+
+
+@_operation
+def above(_: Any, lanes: Any, other: Any) -> _Typed:
+    """The mask of `lanes > other`, for floats. NaN is above nothing."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.fcmp_ordered(
+            ">", args[0], _as_lanes(context, builder, args[1], other, lanes)
+        )
+
+    return Lanes(types.boolean, lanes.count)(lanes, other), emit
+
+
+@_operation
+def total(_: Any, lanes: Any) -> _Typed:
+    """The sum of float lanes, added by halves. Their count is a power of two."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        sums, index = args[0], ir.IntType(32)
+        while half := sums.type.count // 2:
+            picks = (ir.VectorType(index, half)(list(range(at, at + half))) for at in (0, half))
+            sums = builder.fadd(*(builder.shuffle_vector(sums, sums, pick) for pick in picks))
+        return builder.extract_element(sums, index(0))
+
+    return lanes.dtype(lanes), emit
+
+
+@_operation
+def as_exponent(_: Any, lanes: Any) -> _Typed:
+    """float32 lanes with their lowest bits moved into the exponent field: a power of two."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        bits = ir.VectorType(ir.IntType(32), lanes.count)
+        moved = builder.shl(builder.bitcast(args[0], bits), bits([23] * lanes.count))
+        return builder.bitcast(moved, args[0].type)
+
+    return lanes(lanes), emit
 
 
 @_operation
@@ -160,3 +237,4 @@ def _define_arithmetic(symbol: Callable[..., Any], instruction: str) -> None:
 _define_arithmetic(operator.add, "fadd")
 _define_arithmetic(operator.sub, "fsub")
 _define_arithmetic(operator.mul, "fmul")
+_define_arithmetic(operator.truediv, "fdiv")

@@ -8,12 +8,17 @@ from onnx import NodeProto, TensorProto, helper
 from hingeon.core.arrays import Array
 from hingeon.core.model.graph import attribute, constant_node
 
-_OPERATORS = {"NONE": "Identity", "LOGISTIC": "Sigmoid", "SOFTMAX": "Softmax"}
+LINKS = {"NONE": "Identity", "LOGISTIC": "Sigmoid", "SOFTMAX": "Softmax"}
+
+
+def sums_of(node: NodeProto) -> str:
+    """A name for what an operator holds before its link."""
+    return f"{node.output[0]}/sums"
 
 
 def link_nodes(link: str, sums: str, output: str) -> list[NodeProto]:
     """Apply a `post_transform`. Raises KeyError for those that no exporter uses."""
-    return [helper.make_node(_OPERATORS[link], [sums], [output])]
+    return [helper.make_node(LINKS[link], [sums], [output])]
 
 
 def classifier_head(

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from onnx import NodeProto
 
-from hingeon.core.arrays import Array
+from hingeon.core.arrays import Array, Floats
 from hingeon.core.model.frame import Columns
 from hingeon.core.model.graph import Graph
 
@@ -23,6 +23,45 @@ class ColumnSwap:
     source: Columns
     donors: Array
 
+    def packed(self, dtype: np.dtype[Any], width: int) -> "Packed":
+        """The swap as kernels take it, for a node that reads `width` columns as this type."""
+        if self.columns.values.shape[1] != width:
+            raise ValueError("the node's weights do not fit its input")
+        values, source = (_typed(each, dtype) for each in (self.columns, self.source))
+        places = np.concatenate([np.empty(0, np.int64), *self.places])
+        starts = np.cumsum([0, *map(len, self.places)])
+        donors = np.require(self.donors, np.int32, "CW")
+        return Packed(values[self.rows], source, donors, places, starts)
+
+    def stack(self, width: int, dtype: np.dtype[Any]) -> Array:
+        """Room for (players, draws, rows, width) values."""
+        return np.empty((len(self.places), *self.donors.shape, width), dtype)
+
+
+class Packed(NamedTuple):
+    values: Array
+    """(rows, columns), of the swap's rows alone."""
+    source: Array
+    donors: Array
+    places: Array
+    starts: Array
+    """Player p's columns are `places[starts[p] : starts[p + 1]]`."""
+
+
+def _typed(columns: Columns, dtype: np.dtype[Any]) -> Array:
+    """Contiguous and writable too, since numba would compile again for any other layout."""
+    return columns.memo.get(dtype, lambda: np.require(columns.values, dtype, "CW"))
+
+
+def typical_sizes(columns: Columns) -> Floats:
+    """Each column's mean magnitude, in a sample of its finite values."""
+
+    def measure() -> Floats:
+        sample = np.abs(columns.values[:: len(columns.values) // 256 + 1], dtype=np.float64)
+        return np.asarray(np.nan_to_num(sample, posinf=0).mean(axis=0))
+
+    return columns.memo.get(typical_sizes, measure)
+
 
 class Part(Protocol):
     """Computes `output`, of shape (rows, width), from the column-wise tensor `input`.
@@ -37,6 +76,11 @@ class Part(Protocol):
     width: int
     dtype: np.dtype[Any]
     head: list[NodeProto]
+    keeps_ties: bool
+    """Whether equal rows get equal values, whichever swaps led to them."""
+
+    def slack(self, columns: Columns) -> float:
+        """How far rounding may take a value from onnxruntime's, on such rows. 0 if not at all."""
 
     def cost(self, places: Sequence[Array], draws: int) -> float:
         """Expected CPU seconds for one row of a swap, from the graph alone."""
@@ -44,7 +88,8 @@ class Part(Protocol):
     def swap(self, swap: ColumnSwap) -> tuple[Array, Array]:
         """The rows' own (rows, width) values, and (players, draws, rows, width) after swaps.
 
-        With no players this is plain prediction. Any float type will do.
+        With no players this is plain prediction. Any float type will do. A row that the part
+        cannot vouch for holds a NaN, and onnxruntime runs it instead.
         """
 
 

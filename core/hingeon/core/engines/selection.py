@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from onnx import NodeProto
 
-from hingeon.core.engines import trees
+from hingeon.core.engines import linear, trees
 from hingeon.core.engines.base import Demand, Engine, Player, Swap
 from hingeon.core.engines.cut import CutEngine
 from hingeon.core.engines.part import Part, Recogniser
@@ -18,6 +18,7 @@ from hingeon.core.model.prediction import Prediction
 
 RECOGNISERS: list[Recogniser] = [
     trees.recognise,
+    linear.recognise,
 ]
 
 _OWN_ROWS = 128
@@ -35,7 +36,7 @@ def fast_engine(runtime: RuntimeEngine, lineage: Lineage) -> CutEngine | None:
         part
         for node in model.graph.nodes
         if node.input and node.input[0] in lineage.owners and not needed.isdisjoint(node.output)
-        if (part := part_for(model, node))
+        if lineage.owners[node.input[0]].ndim == 1 and (part := part_for(model, node))
     ]
     return CutEngine(runtime, lineage, parts) if parts else None
 
@@ -61,6 +62,7 @@ def disagreement(
     expected = runtime.predict(sample, everything, demand)
     scale = _largest(expected)
     try:
+        engine.predict(frame, slice(0, 1), demand)  # A part looks over all rows, and may decline.
         if gap := _gap(engine.predict(sample, everything, demand), expected, scale):
             return f"On unchanged rows {gap}."
         for some, stack in engine.swap(swap, demand)[1]:
@@ -69,7 +71,7 @@ def disagreement(
                 if gap := _gap(stack[at, 0], Prediction(runtime.reading, outputs), scale):
                     return f"On shuffled rows {gap}."
     except (RefusalError, ValueError):
-        return "The rest of the graph does not run apart from its heavy nodes."
+        return "It cannot run this graph on this data."
     return None
 
 
