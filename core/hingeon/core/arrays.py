@@ -1,10 +1,11 @@
 """Names for the arrays that pass between modules."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
 Floats = NDArray[np.float64]
@@ -15,3 +16,16 @@ def spans(stop: int, size: int, start: int = 0) -> Iterator[slice]:
     """Cut `range(start, stop)` into consecutive slices of at most `size`."""
     size = max(size, 1)
     return (slice(at, min(at + size, stop)) for at in range(start, stop, size))
+
+
+def even_spans(count: int, most: int) -> Iterator[slice]:
+    """Cut `range(count)` into the fewest slices of at most `most`, all of about one size."""
+    return spans(count, math.ceil(count / max(math.ceil(count / max(most, 1)), 1)))
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:
+    """Zeros that start at a cache line, so that a kernel's vectors never straddle two."""
+    size = math.prod(shape)
+    spare = np.zeros(size + 64, dtype)
+    start = -spare.ctypes.data % 64 // spare.itemsize
+    return spare[start : start + size].reshape(shape)

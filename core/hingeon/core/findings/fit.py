@@ -119,5 +119,5 @@ def _differs_from_reference(study: Study, own: Prediction) -> Array:
 
 def _rounding(values: Floats) -> float:
     """Half of the last decimal place, where the values were saved with few."""
-    kept = (places for places in range(7) if np.allclose(values, values.round(places), 0, 1e-12))
+    kept = (places for places in range(7) if np.allclose(values, values.round(places), 1e-7, 0))
     return 0.5 * 10.0 ** -next(kept, 15)

@@ -47,11 +47,23 @@ class Ensemble:
     base: Floats
     aggregate: str
     link: str
+    set_columns: tuple[int, ...] = ()
+    """The columns that were tested for membership of a set."""
 
     def routes_missing(self) -> bool:
         """Whether the exporter kept where missing values go. CatBoost's "greater than" splits
         need no flag; "at most" splits without a single one have lost theirs."""
         return bool(self.missing_is_true.any() or not (self.modes == Mode.BRANCH_LEQ).any())
+
+    def chains_disagree(self) -> bool:
+        """Whether a run of equality tests turns to accept NaN midway. onnxruntime folds some
+        such runs into their first node, and the later flags are then lost."""
+        first = np.flatnonzero((self.modes == Mode.BRANCH_EQ) & ~self.missing_is_true)
+        second = self.children[first, 1]
+        chained = (self.modes[second] == Mode.BRANCH_EQ) & (
+            self.columns[second] == self.columns[first]
+        )
+        return bool((chained & self.missing_is_true[second]).any())
 
     def tested_levels(self) -> dict[int, Floats]:
         """For each column with equality splits, the sorted values that they test for."""
@@ -158,4 +170,5 @@ def _read_opset_5(node: NodeProto) -> Ensemble:
         base=np.empty(0),
         aggregate=_AGGREGATES[attribute(node, "aggregate_function", 1)],
         link=_LINKS[attribute(node, "post_transform", 0)],
+        set_columns=tuple(np.unique(columns[:count][modes == Mode.BRANCH_MEMBER])),
     )

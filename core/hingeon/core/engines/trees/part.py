@@ -7,7 +7,7 @@ import numpy as np
 from onnx import NodeProto
 
 from hingeon.core.arrays import Array, Floats
-from hingeon.core.engines.links import classifier_head, link_nodes
+from hingeon.core.engines.links import classifier_head, link_nodes, sums_of
 from hingeon.core.engines.part import ColumnSwap
 from hingeon.core.engines.trees.forest import Forest, build_forest
 from hingeon.core.engines.trees.operators import OPERATORS, Ensemble, read_ensemble
@@ -18,7 +18,7 @@ from hingeon.core.model.frame import Columns
 from hingeon.core.model.graph import Graph, attribute
 
 # Seconds a row, fitted roughly to the benchmark's models.
-_SWEEP_NODE = 2.2e-10
+_SWEEP_NODE = 4e-10
 _WALK_STEP = 2.5e-9
 _LOOK_UP = 2e-9
 
@@ -27,29 +27,34 @@ class TreePart:
     """Sums the leaves of one ensemble."""
 
     engine = "trees"
+    keeps_ties = True
 
     def __init__(
         self, node: NodeProto, ensemble: Ensemble, forest: Forest, head: list[NodeProto]
     ) -> None:
-        self.input, self.output = node.input[0], _sums_of(node)
+        self.input, self.output = node.input[0], sums_of(node)
         self.forest, self.width, self.head = forest, len(forest.base), head
         self.dtype: np.dtype[Any] = attribute(node, "leaf_weights", np.float32(0)).dtype
         self.routes_missing = ensemble.routes_missing()
         self.tested_levels = ensemble.tested_levels()
+        self._set_columns = list(ensemble.set_columns)
         self._programs = Memo(most=32)
         self._sweep_cost = _SWEEP_NODE * forest.values.size
         self._path_cost = _WALK_STEP * len(forest.first_output) * forest.mean_depth
-        self._detours_cost = self._path_cost * (3 + forest.mean_depth / 3)
+        self._detours_cost = self._path_cost * 8
         self._sweeps = (
-            self._sweep_cost < self._detours_cost
+            self._sweep_cost < 1.5 * self._detours_cost
             and not forest.shares_nodes
             and np.array_equal(forest.values, forest.values.astype(np.float32))
         )
 
+    def slack(self, columns: Columns) -> float:
+        return 1e-5  # Above float32's error in a sum of a thousand trees.
+
     def cost(self, places: Sequence[Array], draws: int) -> float:
         swept, walked = (float(np.mean(owners >= 0)) for owners in self._owners(places))
-        own = self._sweep_cost / 2 if self._sweeps else self._path_cost
-        detours = (self._path_cost + walked * self._detours_cost * (1 + draws / 16)) * (walked > 0)
+        own = self._sweep_cost / 5 if self._sweeps else self._path_cost
+        detours = (self._path_cost + walked * self._detours_cost * (1 + draws / 24)) * (walked > 0)
         return (
             own + swept * self._sweep_cost + detours + _LOOK_UP * len(places) * draws * self.width
         )
@@ -78,6 +83,8 @@ class TreePart:
         """The (rows, columns) codes, and for each column 0 if a value is missing, else 1."""
 
         def encode() -> tuple[Array, Array]:
+            if (np.abs(np.modf(columns.values[:, self._set_columns])[0]) > 0).any():
+                raise ValueError("onnxruntime rounds a fraction before some set tests, not all")
             codes = self.forest.encode(columns.values)
             return codes, codes.min(axis=0, initial=1).astype(np.int64)
 
@@ -106,9 +113,11 @@ def recognise(_: Graph, node: NodeProto) -> TreePart | None:
 
 
 def _tree_part(node: NodeProto) -> TreePart:
-    ensemble, sums = read_ensemble(node), _sums_of(node)
+    ensemble, sums = read_ensemble(node), sums_of(node)
     if ensemble.aggregate not in ("SUM", "AVERAGE"):
         raise ValueError("the leaves are not added up")
+    if ensemble.chains_disagree():
+        raise ValueError("where NaN goes depends on the runtime")
     width = ensemble.width
     if node.op_type != "TreeEnsembleClassifier":
         head = link_nodes(ensemble.link, sums, node.output[0])
@@ -121,7 +130,3 @@ def _tree_part(node: NodeProto) -> TreePart:
         head = classifier_head(node, sums, ensemble.link)
     base = np.r_[ensemble.base, np.zeros(width)][:width]
     return TreePart(node, ensemble, build_forest(ensemble, base), head)
-
-
-def _sums_of(node: NodeProto) -> str:
-    return f"{node.output[0]}/sums"

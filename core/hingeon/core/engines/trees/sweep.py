@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hingeon.core.arrays import Array, Floats
+from hingeon.core.arrays import Array, Floats, aligned_zeros
 from hingeon.core.engines.jit import kernel
 from hingeon.core.engines.lanes import load, splat, store, where, widen, within
 from hingeon.core.engines.trees.forest import COLUMN, FAIL, LEAF, LOW, PASS, WIDTH, Forest
@@ -71,8 +71,13 @@ def sweep(
 ) -> Floats:
     """Write each swept player's predictions to `swapped`; give the rows' own (rows, outputs)."""
     own = np.tile(forest.base, (len(codes), 1))
+    registers = aligned_zeros((max(each.register_count for each in programs) * ROWS,), np.float32)
+    registers[_ONE * ROWS : (_ONE + 1) * ROWS] = 1
+    steps = aligned_zeros((programs[0].slots[-1] * ROWS,))
+    scratch = registers, steps, aligned_zeros((codes.shape[1] * ROWS,), np.int32)
+    edge_starts = forest.edge_starts
     for output, program in enumerate(programs):
-        _run(program, forest.edge_starts, codes, source, donors, owners, output, own, swapped)
+        _run(program, scratch, edge_starts, codes, source, donors, owners, output, own, swapped)
     return own
 
 
@@ -173,6 +178,7 @@ def _turning_codes(nodes: Array, column: int, lowest: int) -> list[int]:
 @kernel
 def _run(
     program: Program,
+    scratch: tuple[Array, Floats, Array],
     edge_starts: Array,
     codes: Array,
     source: Array,
@@ -182,11 +188,8 @@ def _run(
     own: Floats,
     swapped: Floats,
 ) -> None:
-    fills, blends, jumps, ends, values, slots, register_count = program
-    registers = _aligned(np.zeros((register_count + 1) * ROWS, np.float32))
-    registers[_ONE * ROWS : (_ONE + 1) * ROWS] = 1
-    steps = _aligned(np.zeros((slots[-1] + 1) * ROWS))
-    tile = _aligned(np.zeros((codes.shape[1] + 1) * ROWS, np.int32))
+    fills, blends, jumps, ends, values, slots, _ = program
+    registers, steps, tile = scratch
     nothing = splat(0.0, ROWS)
     for first in range(0, len(codes), ROWS):
         count = min(ROWS, len(codes) - first)
@@ -235,9 +238,3 @@ def _run(
                     there = function[np.uint64(code * ROWS + row)]
                     predictions[draw, first + row, output] = unswapped + (there - here)
             function[:] = 0
-
-
-@kernel
-def _aligned(array: Array) -> Array:
-    """Start at a cache line, so that no vector straddles two."""
-    return array[-np.int64(array.ctypes.data) % 64 // array.itemsize :]

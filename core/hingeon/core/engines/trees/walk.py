@@ -1,23 +1,23 @@
 """The kernel for deep trees and for groups: follow each row's own path, and branch off it.
 
 Only a player on a row's path can change its leaf. At each node of the path, the draws whose
-value falls the other way go down that branch together, as a bit mask, and part again only at
-nodes on the same player. So the cost hardly grows with the number of draws.
+value falls the other way go down that branch together as one *detour*, a bit mask that parts
+again only at nodes on the same player. So the cost hardly grows with the number of draws.
 
-All rows advance one step at a time, and queues are filled by adding a condition to a counter:
-then no step waits for the one before it, and no branch is mispredicted.
+A tree is visited node by node, with all the rows and detours that reach each. A node deals them
+to its children by adding a condition to a counter, so that no branch is mispredicted.
 """
 
 import numpy as np
 
-from hingeon.core.arrays import Array, Floats, spans
+from hingeon.core.arrays import Array, Floats, aligned_zeros, even_spans
 from hingeon.core.engines.jit import kernel
 from hingeon.core.engines.lanes import from_bits, load, splat, store, to_bits, where, within
 from hingeon.core.engines.trees.forest import COLUMN, FAIL, LEAF, LOW, PASS, WIDTH, Forest
 
 LANES = 8
-_CHANGE_VALUES = 2**19
-_MOST_ROWS = 1024
+_ROWS = 1280  # Fewer leave deep nodes too little work; the changes of more leave the cache.
+_MOST_VALUES = 2**23
 # A detour is one integer: its draws in the low 32 bits, then its player, then its row.
 _PLAYER, _ROW, _DRAWS, _FIELD = 32, 48, 0xFFFFFFFF, 0xFFFF
 _index = np.uint64  # Spares numba its check for negative indices.
@@ -31,27 +31,36 @@ def walk(
     `owners` holds each column's position along `swapped`'s players, or -1.
     """
     draws, width = len(donors), len(forest.base)
-    players = np.unique(owners[owners >= 0])
-    nobody = len(players)
-    # The last entry is looked up by LEAF.
-    local = np.r_[np.where(owners < 0, nobody, np.searchsorted(players, owners)), LEAF]
-    lanes = -(-draws // LANES) * LANES if nobody else 0
+    columns = np.flatnonzero(owners >= 0)
+    players, player_of = np.unique(owners[columns], return_inverse=True)
+    roles = np.full((len(owners), 2), -1)  # Each column's player, and its place in `offered`.
+    roles[columns] = np.column_stack([player_of, np.arange(len(columns))])
+    lanes = -(-draws // LANES) * LANES
     own = np.tile(forest.base, (len(codes), 1))
-    step = _CHANGE_VALUES // max(max(nobody * width, codes.shape[1]) * lanes, 1)
-    for rows in spans(len(codes), min(max(step, 32), _MOST_ROWS)):
+    most = _MOST_VALUES // max(max(len(players) * width, len(columns)) * lanes, 1)
+    for rows in even_spans(len(codes), min(most, _ROWS) if len(players) else 8 * _ROWS):
         count = rows.stop - rows.start
-        offered = np.zeros((count, codes.shape[1], lanes), np.int32)
-        if nobody:
-            offered[..., :draws] = source[donors[:, rows]].transpose(1, 2, 0)
-        changes = np.zeros((count, nobody, width, lanes))
-        most_detours = count * min(nobody, forest.most_depth) * draws + count + 2
+        offered = aligned_zeros((len(columns), count, lanes), np.int32)
+        _offer(source, np.ascontiguousarray(donors[:, rows]), columns, offered)
+        changes = aligned_zeros((len(players), count, width, lanes))
+        most_detours = count * min(len(players), forest.most_depth) * draws
+        by_column = np.array(codes[rows].T, order="C")
         _walk_trees(
-            forest.nodes, forest.starts, forest.values, forest.first_output,
-            codes[rows], offered, local, (1 << draws) - 1, most_detours, own[rows], changes,
+            forest.nodes, forest.starts, forest.values, forest.first_output, forest.most_depth,
+            by_column, offered, roles, draws, most_detours, own[rows], changes,
         )  # fmt: skip
-        if nobody:
-            swapped[players, :, rows] += changes[..., :draws].transpose(1, 3, 0, 2)
+        for player, change in zip(players, changes, strict=True):
+            swapped[player, :, rows] += change[..., :draws].transpose(2, 0, 1)
     return own
+
+
+@kernel
+def _offer(source: Array, donors: Array, columns: Array, offered: Array) -> None:
+    """Fill (columns, rows, lanes) with the codes that each row's donors offer."""
+    for row in range(donors.shape[1]):
+        for at, column in enumerate(columns):
+            for draw in range(len(donors)):
+                offered[at, row, draw] = source[_index(donors[draw, row]), _index(column)]
 
 
 @kernel
@@ -60,43 +69,93 @@ def _walk_trees(
     starts: Array,
     values: Floats,
     first_output: Array,
+    most_depth: int,
     codes: Array,
     offered: Array,
-    owners: Array,
-    all_draws: int,
+    roles: Array,
+    draws: int,
     most_detours: int,
     own: Floats,
     changes: Floats,
 ) -> None:
-    count, players, width, lanes = changes.shape
+    players, count, width, lanes = changes.shape
+    # Stacks: the node in hand has the top of each, and waiting nodes the stretches below.
+    rows, detours = np.empty(count + LANES, np.int64), np.empty(most_detours + LANES, np.int64)
+    waiting = np.empty((most_depth + 2, 3), np.int64)  # Of (node, first row, first detour).
+    passed_rows, passed_detours = np.empty_like(rows), np.empty_like(detours)
+    ended, ended_at = np.empty_like(detours), np.empty_like(detours)
     leaves = np.empty(count, np.int64)
-    on_path = np.zeros((count, players + 1), np.uint32)
-    walking = np.empty(count, np.int64)
-    moving, parting, ended = np.empty((3, most_detours, 2), np.int64)  # Of (node, detour).
-    for tree in range(len(first_output)):
-        on_path[:, :players] = all_draws
-        root, first = starts[tree], first_output[tree]
-        active = _follow_paths(
-            nodes, root, codes, offered, owners, on_path, walking, leaves, moving
-        )
-        finished = 0
-        while active:
-            stopped, finished = _advance(
-                nodes, codes, owners, moving, active, parting, ended, finished
-            )
-            active = _part(nodes, offered, parting, stopped, moving)
+    on_path = np.empty((players, count), np.uint32)
+    for tree, first in enumerate(first_output):
+        on_path[:] = (1 << draws) - 1
+        for row in range(count):
+            rows[row] = row
+        waiting[0, 0], waiting[0, 1], waiting[0, 2] = starts[tree], 0, 0
+        depth, row_top, detour_top, finished = 1, count, 0, 0
+        while depth:
+            depth -= 1
+            node, first_row, first_detour = waiting[depth, 0], waiting[depth, 1], waiting[depth, 2]
+            column, low, span = nodes[node, COLUMN], nodes[node, LOW], nodes[node, WIDTH]
+            if column == LEAF:
+                for at in range(_index(first_row), _index(row_top)):
+                    leaves[_index(rows[at])] = node
+                for at in range(_index(first_detour), _index(detour_top)):
+                    ended[_index(finished)], ended_at[_index(finished)] = detours[at], node
+                    finished += 1
+                row_top, detour_top = first_row, first_detour
+                continue
+            player, offers = roles[column, 0], roles[column, 1] * count
+
+            # What fails the test stays on the stacks. What passes is put on top afterwards.
+            failed, passed = first_detour, 0
+            for at in range(_index(first_detour), _index(detour_top)):
+                detour = detours[at]
+                row = detour >> _ROW
+                if detour >> _PLAYER & _FIELD == player:
+                    passing = _passing_draws(offered, (offers + row) * lanes, lanes, low, span)
+                    detours[_index(failed)] = detour & ~passing
+                    passed_detours[_index(passed)] = detour & (passing | ~_DRAWS)
+                    failed += detour & ~passing & _DRAWS != 0
+                    passed += detour & passing != 0
+                else:
+                    passes = _passes(codes[_index(column), _index(row)], low, span)
+                    detours[_index(failed)] = passed_detours[_index(passed)] = detour
+                    failed += 1 - passes
+                    passed += passes
+            rows_failed, rows_passed = first_row, 0
+            for at in range(_index(first_row), _index(row_top)):
+                row = rows[at]
+                passes = _passes(codes[_index(column), _index(row)], low, span)
+                rows[_index(rows_failed)] = passed_rows[_index(rows_passed)] = row
+                rows_failed += 1 - passes
+                rows_passed += passes
+                if player >= 0:
+                    passing = _passing_draws(offered, (offers + row) * lanes, lanes, low, span)
+                    leaving = on_path[_index(player), _index(row)] & (passing ^ -passes)
+                    on_path[_index(player), _index(row)] ^= leaving
+                    detour = row << _ROW | player << _PLAYER | leaving
+                    detours[_index(failed)] = passed_detours[_index(passed)] = detour
+                    failed += (leaving != 0) & passes
+                    passed += (leaving != 0) & (1 - passes)
+
+            row_top = _push(rows, rows_failed, passed_rows, rows_passed)
+            detour_top = _push(detours, failed, passed_detours, passed)
+            waiting[depth, 0] = nodes[node, FAIL]
+            depth += (rows_failed > first_row) | (failed > first_detour)
+            waiting[depth, 0] = nodes[node, PASS]
+            waiting[depth, 1], waiting[depth, 2] = rows_failed, failed
+            depth += rows_passed + passed > 0
 
         for row in range(count):
             for output in range(values.shape[1]):
                 own[row, first + output] += values[leaves[row], output]
         for at in range(finished):
-            leaf, detour = _index(ended[at, 0]), ended[at, 1]
+            leaf, detour = _index(ended_at[at]), ended[at]
             row = detour >> _ROW
-            place = ((row * players + (detour >> _PLAYER & _FIELD)) * width + first) * lanes
+            own_leaf = _index(leaves[_index(row)])
+            place = (((detour >> _PLAYER & _FIELD) * count + row) * width + first) * lanes
             for output in range(values.shape[1]):
-                change = splat(
-                    values[leaf, output] - values[_index(leaves[_index(row)]), output], LANES
-                )
+                change = splat(values[leaf, output] - values[own_leaf, output], LANES)
                 for lane in range(0, lanes, LANES):
                     added = where(from_bits(detour >> lane, LANES), change, 0.0)
                     store(changes, place, load(changes, place, LANES) + added)
@@ -104,102 +163,20 @@ def _walk_trees(
 
 
 @kernel
-def _fails(nodes: Array, node: np.uint64, code: int) -> int:
-    return int(np.uint32(code - nodes[node, LOW]) >= np.uint32(nodes[node, WIDTH]))
+def _passes(code: int, low: int, span: int) -> int:
+    return int(np.uint32(code - low) < np.uint32(span))
 
 
 @kernel
-def _passing_draws(nodes: Array, node: np.uint64, offered: Array, row: int) -> int:
-    _, columns, lanes = offered.shape
-    place = (row * columns + nodes[node, COLUMN]) * lanes
-    draws = 0
-    for lane in range(0, lanes, LANES):
-        passing = within(load(offered, place + lane, LANES), nodes[node, LOW], nodes[node, WIDTH])
-        draws |= to_bits(passing) << lane
+def _passing_draws(offered: Array, place: int, lanes: int, low: int, span: int) -> int:
+    draws = to_bits(within(load(offered, place, LANES), low, span))
+    for lane in range(LANES, lanes, LANES):
+        draws |= to_bits(within(load(offered, place + lane, LANES), low, span)) << lane
     return draws
 
 
 @kernel
-def _follow_paths(
-    nodes: Array,
-    root: int,
-    codes: Array,
-    offered: Array,
-    owners: Array,
-    on_path: Array,
-    walking: Array,
-    leaves: Array,
-    moving: Array,
-) -> int:
-    """Take each row to its own leaf. Gives how many detours left the paths on the way."""
-    for row in range(len(codes)):
-        walking[row], leaves[row] = row, root
-    active = len(codes) if nodes[root, COLUMN] != LEAF else 0
-    detours = 0
-    while active:
-        kept = 0
-        for at in range(active):
-            row = walking[at]
-            node = _index(leaves[_index(row)])
-            column = _index(nodes[node, COLUMN])
-            fails = _fails(nodes, node, codes[_index(row), column])
-            player = owners[column]
-            draws = on_path[_index(row), _index(player)]
-            leaving = draws & (_passing_draws(nodes, node, offered, row) ^ (fails - 1))
-            on_path[_index(row), _index(player)] = draws ^ leaving
-            moving[_index(detours), 0] = nodes[node, _index(FAIL - fails)]
-            moving[_index(detours), 1] = row << _ROW | player << _PLAYER | leaving
-            detours += leaving != 0
-            child = nodes[node, _index(PASS + fails)]
-            leaves[_index(row)] = child
-            walking[_index(kept)] = row
-            kept += nodes[_index(child), COLUMN] != LEAF
-        active = kept
-    return detours
-
-
-@kernel
-def _advance(
-    nodes: Array,
-    codes: Array,
-    owners: Array,
-    moving: Array,
-    active: int,
-    parting: Array,
-    ended: Array,
-    finished: int,
-) -> tuple[int, int]:
-    """Move detours by their rows' own values, until each is at a leaf or at its own player."""
-    stopped = 0
-    while active:
-        kept = 0
-        for at in range(active):
-            node, detour = moving[at, 0], moving[at, 1]
-            column = nodes[_index(node), COLUMN]
-            at_leaf = column == LEAF
-            at_player = owners[column] == (detour >> _PLAYER & _FIELD)
-            store(ended, 2 * finished, load(moving, 2 * at, 2))
-            store(parting, 2 * stopped, load(moving, 2 * at, 2))
-            finished += at_leaf
-            stopped += at_player
-            code = codes[_index(detour >> _ROW), _index(column + at_leaf)]
-            moving[_index(kept), 0] = nodes[
-                _index(node), _index(PASS + _fails(nodes, _index(node), code))
-            ]
-            moving[_index(kept), 1] = detour
-            kept += 1 - at_leaf - at_player
-        active = kept
-    return stopped, finished
-
-
-@kernel
-def _part(nodes: Array, offered: Array, parting: Array, stopped: int, moving: Array) -> int:
-    """Send each detour's draws to the child that their own values choose."""
-    active = 0
-    for at in range(stopped):
-        node, detour = _index(parting[at, 0]), parting[at, 1]
-        passing = _passing_draws(nodes, node, offered, detour >> _ROW)
-        for side, kept in ((PASS, detour & (passing | ~_DRAWS)), (FAIL, detour & ~passing)):
-            moving[_index(active), 0], moving[_index(active), 1] = nodes[node, _index(side)], kept
-            active += kept & _DRAWS != 0
-    return active
+def _push(stack: Array, top: int, items: Array, count: int) -> int:
+    for at in range(0, count, LANES):
+        store(stack, top + at, load(items, at, LANES))
+    return top + count
