@@ -22,6 +22,7 @@ from hingeon.core.model.session import Session
 _CONSTANT, _MIXED = -1, -2
 _ROWS = 3
 _MOST_COLUMNS = 2**20
+_RECODERS = frozenset({"Cast", "Identity", "LabelEncoder"})  # A recoded constant keeps its shape.
 _ELEMENTWISE = frozenset(
     """Abs Add And Binarizer Cast CategoryMapper Ceil Clip Div Equal Exp Floor Greater
     GreaterOrEqual Identity Imputer IsInf IsNaN LabelEncoder Less LessOrEqual Log Max Min Mul Neg
@@ -94,10 +95,10 @@ def _follow(graph: Graph, node: NodeProto, tags: Arrays) -> Arrays:
     """The tags of a node's output, or nothing if it mixes features or is not understood."""
     constants = [None if name in tags else graph.constant(name) for name in node.input]
     operands = []
-    for name, constant in zip(node.input, constants, strict=True):
+    for name in node.input:
         if name in tags:
             operands.append(tags[name])
-        elif constant is not None:
+        elif (constant := graph.constant(graph.trail(name, _RECODERS)[-1])) is not None:
             operands.append(np.broadcast_to(np.int32(_CONSTANT), constant.shape))
         elif name:
             return {}
