@@ -47,8 +47,20 @@ class Importance(Record):
     ci_high: FiniteFloat | None = None
     p_value: FiniteFloat | None = None
     q_value: FiniteFloat | None = None
+    coefficient: FiniteFloat | None = None
+    """With its sign, for a single number and a single output."""
+    coefficients: list[FiniteFloat] | None = None
+    """The same for each of several outputs or classes."""
     repeats: list[FiniteFloat] | None = None
     """Each repeat's value. Only in the full result."""
+
+
+class Interaction(Record):
+    """How much two features do together that they do not do apart."""
+
+    features: tuple[str, str]
+    mean: FiniteFloat
+    """The mean absolute size of their joint term."""
 
 
 class Result(Record):
@@ -72,8 +84,12 @@ class Result(Record):
     """How many rows were explained."""
     background_size: int | None = None
     """How many rows stood in for absent features."""
+    r2: FiniteFloat | None = None
+    """How well the fit behind `coefficients` does, on the rows that it was made from."""
     additivity_error: FiniteFloat | None = None
     """The largest gap between a row's base value plus its values, and its prediction."""
+    strongest_pairs: list[Interaction] | None = None
+    """For interactions: the largest, first to last."""
     bulk: SkipJsonSchema[InstanceOf[Bulk] | None] = Field(None, exclude=True, repr=False)
     error: Failure | None = None
 

@@ -148,7 +148,7 @@ def _readings(margins: Floats, classes: int) -> Iterator[tuple[str, Floats, Floa
 
 
 def _sigmoid(margins: Floats) -> Floats:
-    return 1 / (1 + np.exp(-margins))
+    return np.asarray(1 / (1 + np.exp(-margins)))
 
 
 def _before_link(model: Model, output: str) -> Model | None:

@@ -79,10 +79,10 @@ def _vector_counts(study: Study) -> Array:
     return counts
 
 
-def _clusters(study: Study, features: Array, rows: int) -> list[tuple[set[int], float]]:
-    """The clusters among these features, each with its mean association."""
+def associated(study: Study, features: Array, rows: int = _FEWEST_ROWS) -> tuple[Array, Array]:
+    """How strongly these features go together in so many rows, and their order in that matrix."""
     drawn = np.random.default_rng(0).choice(study.rows, min(rows, study.rows), replace=False)
-    columns = {}
+    columns: dict[int, Array] = {}
     for each in study.frame.inputs.values():
         own = np.flatnonzero(np.isin(each.owners, features))
         columns |= dict(zip(each.owners[own], each.values[np.ix_(drawn, own)].T, strict=True))
@@ -91,11 +91,15 @@ def _clusters(study: Study, features: Array, rows: int) -> list[tuple[set[int], 
     ]
     numeric = sorted(columns.keys() - nominal)
     numbers = np.array([columns[at] for at in numeric]).reshape(len(numeric), len(drawn))
-    matrix = associations(numbers, [columns[at] for at in nominal])
-    order = np.array(numeric + nominal)
+    return associations(numbers, [columns[at] for at in nominal]), np.array(numeric + nominal)
+
+
+def _clusters(study: Study, features: Array, rows: int) -> list[tuple[set[int], float]]:
+    """The clusters among these features, each with its mean association."""
+    matrix, order = associated(study, features, rows)
     found = [
         (set(order[cluster].tolist()), _mean_off_diagonal(matrix[np.ix_(cluster, cluster)]))
-        for cluster in clusters(matrix, cutoff(len(order), len(drawn)))
+        for cluster in clusters(matrix, cutoff(len(order), min(rows, study.rows)))
     ]
     return sorted(found, key=lambda each: min(each[0]))
 

@@ -6,7 +6,7 @@ scale that `scales.scale_of` gives; and its `merge` hands `joined(parts)` to `lo
 """
 
 from hingeon.core.methods.local.options import BackgroundOptions, BaselineOptions, LocalOptions
-from hingeon.core.methods.local.result import joined, local_result, predicted, row_pieces
+from hingeon.core.methods.local.result import expected, joined, local_result, predicted, row_pieces
 from hingeon.core.methods.local.rows import Background, background, baseline, explained
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "LocalOptions",
     "background",
     "baseline",
+    "expected",
     "explained",
     "joined",
     "local_result",

@@ -25,9 +25,13 @@ class LocalOptions(MethodOptions):
 class BackgroundOptions(MethodOptions):
     """For a method that fills absent features from other rows."""
 
-    background: RowNumbers | Count | Literal["all"] | DatasetId = 100
+    background: RowNumbers | Count | Literal["all"] | DatasetId | None = None
     """The rows that stand in for absent features: their numbers from 0, how many to sample, all,
-    or the id of a dataset, which is used whole."""
+    or the id of a dataset, which is used whole. Default: a seeded sample of 100."""
+
+    @property
+    def default_background(self) -> int | Literal["all"]:
+        return 100
 
     def uploads(self) -> list[str]:
         named = isinstance(self.background, str) and self.background != "all"

@@ -1,6 +1,8 @@
 """Cutting a local method's work by row, and making a result of its values."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,25 +14,26 @@ from hingeon.core.engines.base import Demand, Player
 from hingeon.core.errors import RefusalError
 from hingeon.core.methods.base import Piece
 from hingeon.core.methods.local.options import LocalOptions
-from hingeon.core.methods.local.rows import explained, input_shape
+from hingeon.core.methods.local.rows import Background, explained, input_shape
 from hingeon.core.methods.pieces import cut, piece_count
 from hingeon.core.results import Importance, Result
 from hingeon.core.sample import Sample
 from hingeon.core.scales import Scale
 from hingeon.core.study import Study
 
-_PREDICTED_ROWS = 8192
-
 
 def row_pieces(
-    study: Study, options: LocalOptions, seconds_a_row: float, values_a_row: int
+    study: Study, options: LocalOptions, seconds_a_row: float, values_a_row: int, least: int = 1
 ) -> list[Piece]:
-    """Pieces along the axis "rows", which counts through `explained(...)`."""
+    """Pieces along the axis "rows", which counts through `explained(...)`. `least` rows are the
+    fewest that are worth a piece, where rows share work."""
     count = len(explained(study, options).frame)
     study.limits.enforce("max_result_values", count * values_a_row, "Rows × values for each")
+    seconds = seconds_a_row * count
+    pieces = min(piece_count(seconds), 2 * max(count // (2 * least), int(seconds / 4), 1))
     return [
         Piece(seconds=seconds_a_row * (stop - start), spans={"rows": (start, stop)})
-        for start, stop in cut(count, piece_count(seconds_a_row * count))
+        for start, stop in cut(count, pieces)
     ]
 
 
@@ -41,14 +44,28 @@ def joined(parts: Sequence[tuple[Piece, Arrays]]) -> Arrays:
 
 def predicted(scale: Scale, sample: Sample, rows: slice | None = None) -> Floats:
     """(rows, outputs) for a sample's rows as they are. Refuses one with no finite prediction."""
-    study, rows = scale.study, rows or slice(0, len(sample.frame))
-    blocks = []
-    for some in spans(rows.stop, _PREDICTED_ROWS, rows.start):
-        prediction = study.engine.predict(sample.frame, some, Demand())
+    study, frame = scale.study, sample.frame
+    rows, step = rows or slice(0, len(frame)), study.runtime.runner.best_batch
+
+    def block(some: slice) -> Floats:
+        prediction = study.engine.predict(frame, some, Demand())
         if where := prediction.first_not_finite():
             raise study.not_finite_error(some.start + where[0], sample)
-        blocks.append(scale.read(prediction))
-    return np.concatenate(blocks)
+        return scale.read(prediction)
+
+    # onnxruntime's last digits depend on the batch, so batches ignore where a piece begins.
+    first = rows.start // step * step
+    blocks = [
+        study.memo.get((predicted, scale, frame, some.start), partial(block, some))
+        for some in spans(min(-(-rows.stop // step) * step, len(frame)), step, first)
+    ]
+    return np.concatenate(blocks)[rows.start - first : rows.stop - first]
+
+
+def expected(scale: Scale, rows: Background) -> Floats:
+    """(outputs,): the mean prediction for a background or a baseline."""
+    sample = rows.sample or replace(scale.study.sample, frame=rows.frame)
+    return rows.weights @ predicted(scale, sample)
 
 
 def local_result(
@@ -61,6 +78,7 @@ def local_result(
     base_values: Array | None = None,
     predictions: Array | None = None,
     additive: bool = False,
+    others: Array | float = 0.0,
     standard_errors: Array | None = None,
     features: Sequence[str] | None = None,
     outputs: Sequence[str] | None = None,
@@ -72,7 +90,8 @@ def local_result(
     The features are `study.all_players`, of which `only` is kept here; or `study.players`; or
     anything else, such as patches or token positions, that `features` names. The outputs are the
     scale's unless `outputs` names others. `base_values` and `predictions` are (rows, outputs); if
-    `additive`, the values should sum to the gap between them, and the error is reported.
+    `additive`, the values should sum to the gap between them, and the error is reported. `others`
+    is the sum of any values that were left out already.
 
     `measured` starts a sentence, "Shapley values against 100 rows", which is finished here.
     `extras` are further arrays for `Bulk.of`, over the axes row, feature and output. `fields` are
@@ -89,7 +108,7 @@ def local_result(
     if base_values is not None:
         base_values = np.broadcast_to(base_values, values[:, 0].shape)
         if additive and predictions is not None:
-            gaps = base_values + values.sum(axis=1, dtype=np.float64) - predictions
+            gaps = base_values + others + values.sum(axis=1, dtype=np.float64) - predictions
             fields["additivity_error"] = float(np.abs(gaps).max())
     numbers = texts = None
     if features is None:

@@ -40,7 +40,7 @@ def explained(study: Study, options: LocalOptions) -> Sample:
 
 
 def background(study: Study, options: BackgroundOptions) -> Background:
-    return _background(study, options.background, "background")
+    return _background(study, options.background or options.default_background, "background")
 
 
 def baseline(study: Study, options: BaselineOptions) -> Background:

@@ -1,0 +1,87 @@
+"""Interventional values from leaves whose paths have few players, by one table a leaf.
+
+To a leaf, a row is only the set of the path's players that would send it elsewhere. With few
+players there are few such sets, so each one's values are worked out once, from a count of the
+background's sets, and every row looks its own up. See pairs.py for the values themselves.
+"""
+
+import numpy as np
+
+from hingeon.core.arrays import Array, Floats
+from hingeon.core.engines.jit import kernel
+from hingeon.core.engines.lanes import load, splat, store
+from hingeon.core.engines.trees.forest import LEAF
+from hingeon.core.engines.treeshap.paths import Paths, apply_test
+
+SLOTS = 8
+_SETS = 2**SLOTS
+_MEMBERS = (np.arange(_SETS)[:, None] >> np.arange(SLOTS) & 1).astype(np.float64)
+_SIZES = _MEMBERS.sum(axis=1).astype(np.uint8)
+_index = np.uint64  # Spares numba its check for negative indices.
+
+
+@kernel
+def add_by_tables(
+    paths: Paths, codes: Array, weights: Floats, shares: Floats, own: int, sums: Floats
+) -> None:
+    """Add to (places, outputs, rows) `sums` what comes of each leaf's value number `own`.
+
+    `codes` is (columns, rows and then the background's rows).
+    """
+    steps, rows = paths.steps, sums.shape[2]
+    passes, strays = np.zeros((2, paths.depth, codes.shape[1]), np.uint8)
+    path = np.empty(paths.depth, np.int64)
+    counts, table = np.zeros(_SETS), np.empty(_SETS * SLOTS)
+    pending = np.zeros(rows * SLOTS)  # By slot: a slot's player stays until the walk leaves it.
+    for tree, at in enumerate(paths.roots):
+        output, stop = paths.first_output[tree] + own, steps[at].end
+        while at < stop:
+            step = steps[at]
+            depth, here = step.depth, strays[step.depth]
+            path[depth] = at
+            if depth:
+                before, passing = strays[depth - 1], passes[depth - 1]
+                side, bit = np.uint8(step.passed), np.uint8(1 << steps[path[depth - 1]].slot)
+                for row in range(len(here)):
+                    here[row] = before[row] | (bit if passing[row] != side else np.uint8(0))
+            if step.column == LEAF:
+                for donor, weight in enumerate(weights):
+                    counts[here[_index(rows + donor)]] += weight
+                _fill(table, counts, step.above, paths.values[step.node, own], shares)
+                for row in range(rows):
+                    found = load(table, here[row] * SLOTS, SLOTS)
+                    store(pending, row * SLOTS, load(pending, row * SLOTS, SLOTS) + found)
+            elif step.slot < SLOTS:
+                apply_test(paths.nodes, step.node, step.tests, codes, passes[depth])
+                at += 1
+                continue
+            at = step.end
+            for level in range(depth - 1, steps[at].depth - 1, -1):
+                left = steps[path[level]]
+                if left.earlier < 0:
+                    total, slot = sums[left.place, output], left.slot
+                    for row in range(rows):
+                        total[row] += pending[_index(row * SLOTS + slot)]
+                        pending[_index(row * SLOTS + slot)] = 0
+
+
+@kernel
+def _fill(table: Floats, counts: Floats, players: int, value: float, shares: Floats) -> None:
+    """For each set of a row's, its values by slot. Leaves `counts` empty again."""
+    everyone = (1 << players) - 1
+    for own in range(everyone + 1):
+        store(table, own * SLOTS, splat(0.0, SLOTS))
+    for theirs in range(everyone + 1):
+        if counts[theirs] == 0:
+            continue
+        amount, counts[theirs] = counts[theirs] * value, 0
+        gaining, a = load(_MEMBERS, theirs * SLOTS, SLOTS) * amount, _SIZES[theirs]
+        own = free = everyone & ~theirs
+        while True:  # Every set that has no player in common with theirs.
+            c = _SIZES[_index(own)]
+            losing = load(_MEMBERS, own * SLOTS, SLOTS) * (amount * shares[c, a])
+            found = load(table, own * SLOTS, SLOTS) + gaining * shares[a, c] - losing
+            store(table, own * SLOTS, found)
+            if not own:
+                break
+            own = (own - 1) & free
