@@ -56,10 +56,11 @@ def flood(cluster: Cluster) -> tuple[float, list[float]]:
     """
     files = {"model": DIABETES.model.read_bytes(), "data": DIABETES.data.read_bytes()}
     polls: list[float] = []
+    connections = [cluster.service.client() for _ in range(CLIENTS)]
 
     def client(first: int) -> list[dict[str, Any]]:
         ended = []
-        with cluster.service.client() as http:
+        with connections[first] as http:
             for number in range(first, JOBS, CLIENTS):
                 fields = {"target": "target", "seed": number % SEEDS}
                 job = http.post("/v1/jobs", files=files, data=fields).raise_for_status().json()
@@ -123,8 +124,9 @@ def killed() -> None:
         seconds, _ = flood(cluster)
         redone = metric(cluster, "hingeon_steps_interrupted_total")
     print(
-        f"\nDeployed, with a worker killed every {KILL_SECONDS} s: {JOBS:,} jobs in {seconds:.0f} s "
-        f"through {len(kills)} kills, which cut {redone:.0f} steps short. None lost, none doubled."
+        f"\nDeployed, with a worker killed every {KILL_SECONDS} s: {JOBS:,} jobs in "
+        f"{seconds:.0f} s, through {len(kills)} kills that cut {redone:.0f} steps short. "
+        "None was lost or doubled."
     )
 
 

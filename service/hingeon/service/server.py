@@ -1,5 +1,6 @@
 """The API's process."""
 
+import gc
 import socket
 from types import FrameType
 
@@ -35,4 +36,5 @@ def run_api(settings: Settings, db: Database, listener: socket.socket) -> None:
     )
     host, port = listener.getsockname()[:2]
     log.info("listening", url=f"http://{f'[{host}]' if ':' in host else host}:{port}")
+    gc.freeze()  # A full collection over all that is imported would stall every request for 0.2 s.
     Server(config).run([listener])

@@ -1,5 +1,6 @@
 """The worker's process: Celery's thread pool around a `Worker`."""
 
+import gc
 import os
 import signal
 import warnings
@@ -21,7 +22,7 @@ from hingeon.worker.worker import Worker
 
 def run_worker(settings: Settings, server: ForkServer) -> None:
     """Work until SIGTERM or Ctrl-C, then drain. A second signal cuts the drain short."""
-    db = Database(settings)
+    db = Database(settings, flush=False)
     db.migrate()
     broker = Broker(settings)
     worker = Worker(settings, db, open_blobs(settings), Pool(settings, server), broker.wake)
@@ -52,6 +53,7 @@ def run_worker(settings: Settings, server: ForkServer) -> None:
         without_mingle=True,
     )
     log.info("worker loading; the first start compiles kernels, which takes a while")
+    gc.freeze()  # Keeps later collections short.
     worker.pool.build()
     with upkeep(worker, broker.trim):
         log.info("worker ready", slots=settings.workers)

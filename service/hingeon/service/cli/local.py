@@ -23,6 +23,7 @@ from hingeon.worker.worker import Worker
 
 
 def audit_locally(
+    server: ForkServer,
     request: JobRequest,
     model: Path,
     parts: Mapping[str, Path],
@@ -31,12 +32,11 @@ def audit_locally(
 ) -> views.Body:
     with ExitStack() as stack:
         use = stack.enter_context
-        server = use(closing(ForkServer()))
         scratch = use(TemporaryDirectory(prefix="hingeon-"))
         # The operator's limits apply, and never the operator's servers.
         settings = use(configured(data_dir=scratch, log_level="error"))
         settings = settings.model_copy(update={"database_url": None, "storage_url": None})
-        db = use(closing(Database(settings)))
+        db = use(closing(Database(settings, flush=False)))
         db.migrate(patience=0)
         blobs = open_blobs(settings)
         weights = {name: use(path.open("rb")) for name, path in parts.items()}

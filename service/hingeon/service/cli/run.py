@@ -1,6 +1,7 @@
 """`hingeon run`: one audit from a shell."""
 
 import json
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,18 @@ class _WithRequestFlags(click.Command):
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
         return [*_request_flags(), *super().get_params(ctx)]
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Making the flags and starting a fork server each take seconds, so they overlap."""
+        from hingeon.worker.runners.forkserver import ForkServer
+
+        if not {"--url", "--help"} & {arg.partition("=")[0] for arg in args}:
+            ctx.obj = ctx.with_resource(closing(ForkServer()))
+        try:
+            return super().parse_args(ctx, args)
+        except BaseException:
+            ctx.close()
+            raise
 
 
 @cache
@@ -79,14 +92,15 @@ def run(
         request = fields.validated(fields.from_texts(texts))
         parts = {path.name: path for path in model_data} or _weights_beside(model)
         with display.progress_bar() as show:
-            if url:
+            if url is not None:
                 from hingeon.service.cli.remote import audit_remotely
 
                 job = audit_remotely(url, request, model, parts, data, show)
             else:
                 from hingeon.service.cli.local import audit_locally
 
-                job = audit_locally(request, model, parts, data, show)
+                server = click.get_current_context().obj
+                job = audit_locally(server, request, model, parts, data, show)
     except RefusalError as refusal:
         raise click.ClickException(display.printable(refusal.detail)) from None
     if as_json:
@@ -102,10 +116,9 @@ def _weights_beside(model: Path) -> dict[str, Path]:
     """The model chooses these names, so none may lead out of its folder."""
     from hingeon.core.model.model import weight_files
 
-    folder = model.absolute().parent
-    named = {name: folder / name for name in weight_files(model)}
+    named = {name: model.parent / name for name in weight_files(model)}
     return {
         name: path
         for name, path in named.items()
-        if path.is_relative_to(folder) and ".." not in Path(name).parts and path.is_file()
+        if not Path(name).is_absolute() and ".." not in Path(name).parts and path.is_file()
     }

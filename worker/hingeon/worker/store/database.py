@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -77,8 +77,12 @@ class Transaction:
 class Database:
     """Hands out transactions, and turns a lost or full database into `UnavailableError`."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._engine = _engine(settings)
+    def __init__(self, settings: Settings, *, flush: bool = True) -> None:
+        """Without `flush`, a power cut may undo SQLite's last commits, each as a whole.
+
+        That suits a worker, which can do a step again, and not the API, which has said 202.
+        """
+        self._engine = _engine(settings, flush)
         # SQLite's own wait for a lock sleeps and retries; this process's threads queue here.
         self._turn = threading.Lock()
 
@@ -95,7 +99,7 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
-        """Commits durably at the end of the block, or changes nothing."""
+        """Commits at the end of the block, or changes nothing."""
         if not self._turn.acquire(timeout=_PATIENCE):
             raise UnavailableError("database", "an earlier write has not ended")
         try:
@@ -138,7 +142,7 @@ class Database:
         self._engine.dispose()
 
 
-def _engine(settings: Settings) -> sql.Engine:
+def _engine(settings: Settings, flush: bool) -> sql.Engine:
     url = (
         sql.make_url(settings.database_url.get_secret_value())
         if settings.database_url
@@ -152,7 +156,7 @@ def _engine(settings: Settings) -> sql.Engine:
     if url.drivername == "sqlite":
         Path(str(url.database)).parent.mkdir(parents=True, exist_ok=True)
         engine = sql.create_engine(url, connect_args={"timeout": _PATIENCE}, **common)
-        sql.event.listen(engine, "connect", _tune_sqlite)
+        sql.event.listen(engine, "connect", partial(_tune_sqlite, "FULL" if flush else "NORMAL"))
         return engine
     # The timeouts free the writers' lock from a process that froze or fell off the network.
     waits = f"-c lock_timeout={_PATIENCE}s -c idle_in_transaction_session_timeout={_PATIENCE}s"
@@ -165,6 +169,11 @@ def _engine(settings: Settings) -> sql.Engine:
     )
 
 
-def _tune_sqlite(connection: sqlite3.Connection, _record: object) -> None:
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+def _tune_sqlite(sync: str, connection: sqlite3.Connection, _record: object) -> None:
+    for pragma in (
+        "journal_mode=WAL",
+        f"synchronous={sync}",
+        "foreign_keys=ON",
+        "secure_delete=ON",
+    ):
         connection.execute(f"PRAGMA {pragma}")
