@@ -63,6 +63,8 @@ class Study:
         """Automatic groups are found once, for the plan, and set here before players are read."""
 
         runner, probed = probe(model, sample.feeds, frame.tensors(frame.sample(_PROBE_ROWS)))
+        self.probed = probed
+        """The outputs for a few evenly spread rows."""
         self._evidence = Evidence(model, probed, options, sample.named["target"], implied_task)
         self.reading = reading = self._evidence.reading()
         self.truth = truth = sample.truth(reading, options.positive_class)
@@ -123,7 +125,7 @@ class Study:
         if len(probed) != 1:
             raise RefusalError("unsupported_model", "This part of the model ignores its inputs.")
         [(output, values)] = probed.items()
-        other.model, other.memo = model, Memo()
+        other.model, other.memo, other.probed = model, Memo(), probed
         other.reading = Reading("regression", "value", output, values.shape[1])
         other.truth, other.scorers, other.demand = None, [], Demand()
         other.runtime = RuntimeEngine(runner, other.reading, self.frame)
