@@ -58,8 +58,10 @@ def associations(numbers: Array, categories: Sequence[Array]) -> Array:
 
 def cutoff(features: int, rows: int) -> float:
     """`THRESHOLD`, or more where so many pairs on so few rows would reach it by chance."""
-    deviations = math.sqrt(2 * math.log(100 * max(features, 1) ** 2))
-    return max(THRESHOLD, math.tanh(deviations / math.sqrt(max(rows - 3, 1))))
+    log_odds = math.log(100 * max(features, 1) ** 2)  # One false pair in a hundred tables.
+    if math.lgamma(rows + 1) < log_odds:  # Even the very same order would be no surprise.
+        return math.inf
+    return max(THRESHOLD, math.tanh(math.sqrt(2 * log_odds / (rows - 3))))
 
 
 def clusters(matrix: Array, least: float) -> list[list[int]]:

@@ -21,6 +21,7 @@ _TREE = """
 _RANKED = {"task": "classification", "output_kind": "logit", "scoring": ["roc_auc", "average_precision", "f1"]}
 _AUDITS: list[tuple[str, dict[str, object]]] = [
     (_TREE, {}),
+    (_TREE, {"methods": ["impurity", {"method": "impurity", "measure": "loss_change"}]}),
     (_TREE, {**_RANKED, "groups": {"both": ["x"]}}),
 ]
 
@@ -31,5 +32,5 @@ def warm_up() -> None:
     x = np.random.default_rng(0).normal(size=(16, 2))
     for body, fields in _AUDITS:
         model = onnx.parser.parse_model(f"{_HEADER} {{ {body} }}")
-        explain(model, x, np.arange(len(x)) % 3 if not fields else x[:, 0] > 0, **fields)  # type: ignore[arg-type]
+        explain(model, x, x[:, 0] > 0 if "task" in fields else np.arange(len(x)) % 3, **fields)  # type: ignore[arg-type]
     threadpool_limits(1)

@@ -1,0 +1,130 @@
+"""The scikit-learn estimators that a request may name, since an ONNX file cannot be retrained.
+
+The list is fixed and so are the settings: nothing from a request reaches a constructor but a seed.
+"""
+
+import math
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from hingeon.core.arrays import Array, Floats
+from hingeon.core.errors import RefusalError
+from hingeon.core.methods.base import Piece
+from hingeon.core.methods.design import Design, design
+from hingeon.core.methods.pieces import cut, piece_count
+from hingeon.core.model.prediction import Prediction, Reading
+from hingeon.core.scoring.base import Truth
+from hingeon.core.study import Study
+
+WithImportances = Literal["random_forest", "extra_trees", "decision_tree", "linear"]
+LearnerName = Literal["hist_gradient_boosting", WithImportances]
+
+_COSTS: dict[LearnerName, tuple[float, float]] = {  # Seconds for a fit, and for each value in it.
+    "hist_gradient_boosting": (0.1, 1e-6),
+    "random_forest": (0.1, 5e-5),
+    "extra_trees": (0.1, 1.5e-5),
+    "decision_tree": (0.002, 1e-6),
+    "linear": (0.004, 3e-8),
+}
+
+
+@dataclass(frozen=True)
+class Learner:
+    """One named estimator, for one study's task."""
+
+    name: LearnerName
+    study: Study
+
+    @property
+    def truth(self) -> Truth:
+        assert self.study.truth is not None
+        return self.study.truth
+
+    @property
+    def design(self) -> Design:
+        return design(self.study, filled=self.name == "linear")
+
+    @property
+    def x(self) -> Floats:
+        return self.study.memo.get(self.design, self.design.matrix)
+
+    def pieces(self, fits: int) -> list[Piece]:
+        """Cut along the axis `fits`. Refuses a table too large to fit."""
+        rows, width, limits = self.study.rows, self.design.width, self.study.limits
+        limits.enforce("max_fitted_values", rows * width, "Rows × columns to fit")
+        fixed, a_value = _COSTS[self.name]
+        classes = len(self.truth.classes)
+        if classes and self.name in ("random_forest", "extra_trees"):
+            a_value *= 2 / math.sqrt(width)  # A classifier's splits try only some columns.
+        boosters = classes if classes > 2 and self.name == "hist_gradient_boosting" else 1
+        seconds = (fixed + a_value * rows * width) * boosters
+        return [
+            Piece(seconds=seconds * (stop - start), spans={"fits": (start, stop)})
+            for start, stop in cut(fits, piece_count(seconds * fits))
+        ]
+
+    @contextmanager
+    def fitting(self) -> Iterator[None]:
+        """For `fit` and `predict`: one thread, and scikit-learn's complaints as refusals."""
+        import sklearn.ensemble  # noqa: F401  (Only thread pools that are loaded can be limited.)
+
+        try:
+            with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+                yield
+        except RefusalError:
+            raise
+        except ValueError as error:
+            raise RefusalError(
+                "learner_failed",
+                f"The {self.name} learner cannot be fitted to these rows: "
+                f"{str(error).splitlines()[0].rstrip('.')}. Post more rows, or name another.",
+            ) from error
+
+    def fit(self, x: Floats, rows: Array) -> Any:
+        """Fit `x` to the labels of these rows, which bring their weights."""
+        y = self.truth.y[rows]
+        y = y[:, 0] if y.shape[1:] == (1,) else y
+        estimator = self._estimator(x.shape[1], several_outputs=y.ndim > 1)
+        if self.truth.given_weights is None or not self.truth.weighted:
+            return estimator.fit(x, y)
+        steps = [f"{step}__" for step in getattr(estimator, "named_steps", ())] or [""]
+        weights = self.truth.given_weights[rows]
+        return estimator.fit(x, y, **{f"{step}sample_weight": weights for step in steps})
+
+    @property
+    def reading(self) -> Reading:
+        """How scorers read what `predict` gives."""
+        if classes := self.truth.classes:
+            return Reading("classification", "probability", "fit", len(classes), classes)
+        return Reading("regression", "value", "fit", self.truth.y.shape[1])
+
+    def predict(self, fitted: Any, x: Floats) -> Prediction:
+        if not self.truth.classes:
+            return Prediction(self.reading, {"fit": fitted.predict(x).reshape(len(x), -1)})
+        probabilities = np.zeros((len(x), len(self.truth.classes)))
+        probabilities[:, fitted.classes_] = fitted.predict_proba(x)[:, : len(fitted.classes_)]
+        return Prediction(self.reading, {"fit": probabilities})
+
+    def _estimator(self, width: int, *, several_outputs: bool) -> Any:
+        from sklearn import dummy, ensemble, linear_model, tree
+        from sklearn.multioutput import MultiOutputRegressor
+        from sklearn.pipeline import make_pipeline
+        from sklearn.preprocessing import StandardScaler
+
+        classifier = bool(self.truth.classes)
+        if not width:
+            return dummy.DummyClassifier() if classifier else dummy.DummyRegressor()
+        if self.name == "linear":
+            last = linear_model.LogisticRegression if classifier else linear_model.Ridge
+            return make_pipeline(StandardScaler(), last(max_iter=1000))
+        family = self.name.title().replace("_", "") + ("Classifier" if classifier else "Regressor")
+        module = tree if self.name == "decision_tree" else ensemble
+        estimator = getattr(module, family)(random_state=self.study.options.seed)
+        alone = several_outputs and self.name == "hist_gradient_boosting"
+        return MultiOutputRegressor(estimator) if alone else estimator
