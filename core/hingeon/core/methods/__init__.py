@@ -4,9 +4,14 @@ from typing import Any
 
 from hingeon.core.methods import (
     coefficients,
+    conditional_permutation,
     drop_column,
+    gradients,
     impurity,
+    lime,
+    model_reliance,
     null_importance,
+    occlusion,
     permutation,
     sage,
     shap,
@@ -16,6 +21,8 @@ from hingeon.core.methods.curves import ale, partial_dependence
 
 _REGISTERED: list[Method[Any]] = [
     permutation.METHOD,
+    model_reliance.METHOD,
+    conditional_permutation.METHOD,
     sage.METHOD,
     shap.VALUES,
     shap.INTERACTIONS,
@@ -25,5 +32,8 @@ _REGISTERED: list[Method[Any]] = [
     impurity.METHOD,
     drop_column.METHOD,
     null_importance.METHOD,
+    lime.METHOD,
+    occlusion.METHOD,
+    *gradients.METHODS,
 ]
 METHODS = {method.name: method for method in _REGISTERED}
