@@ -2,9 +2,10 @@
 
 python -m benchmarks.coverage [TRIALS] [WORD]...    only the settings whose names hold every word
 
-The model is linear in a strong feature, a weak one, two that correlate at 0.9, and one that the
-label does not depend on. Trials drive the product's tallies on arrays. The truth is scikit-learn's
-score on a very large sample, less its score there with a feature drawn afresh.
+The model is linear in a strong feature, a weak one, two that correlate at 0.9, one that the label
+does not depend on, and one so faint that a shuffle of 200 rows changes about one label. Trials
+drive the product's tallies on arrays. The truth is scikit-learn's score on very large samples,
+less its score there with the feature shuffled.
 """
 
 import sys
@@ -13,12 +14,11 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from joblib import Parallel, delayed
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
 
-from benchmarks.harness import CORES, cached, print_row
+from benchmarks.harness import cached, print_row
 from hingeon.core.engines.blocks import Block
 from hingeon.core.methods.shuffles import shuffles
 from hingeon.core.model.prediction import Prediction, Reading
@@ -28,9 +28,9 @@ from hingeon.core.scoring.buckets import Buckets
 from hingeon.core.scoring.intervals import Intervals, intervals
 from hingeon.core.scoring.tally import Shuffles, Tally
 
-FEATURES = ("strong", "weak", "correlated", "unrelated")
-_TRUE = np.array([1.5, 0.25, 0.5, 0.0, 0.5])  # The last is the correlated feature's partner.
-_FITTED = np.array([1.4, 0.3, 0.6, 0.2, 0.4])
+FEATURES = ("strong", "weak", "correlated", "unrelated", "faint")
+_TRUE = np.array([1.5, 0.25, 0.5, 0.0, 0.2, 0.5])  # The last is the correlated feature's partner.
+_FITTED = np.array([1.4, 0.3, 0.6, 0.2, 0.02, 0.4])
 _OFFSET = -0.8  # About a third of the labels are positive.
 _CLUSTER_ROWS = 4
 _FEW_CHANGES = 10
@@ -62,13 +62,13 @@ class Setting:
 
 
 def sample(setting: Setting, rows: int, random: np.random.Generator) -> tuple[np.ndarray, Truth]:
-    """Each feature's (5, rows) part of the model's margin, and the truth."""
-    normal = random.normal(size=(6, rows))
+    """Each feature's (6, rows) part of the model's margin, and the truth."""
+    normal = random.normal(size=(7, rows))
     if setting.design == "clustered":  # Rows of a cluster share most of their features and noise.
-        shared = random.normal(size=(6, rows // _CLUSTER_ROWS)).repeat(_CLUSTER_ROWS, axis=1)
+        shared = random.normal(size=(7, rows // _CLUSTER_ROWS)).repeat(_CLUSTER_ROWS, axis=1)
         normal = 0.6 * normal + 0.8 * shared
-    x, noise = normal[:5], normal[5]
-    x[4] = 0.9 * x[2] + np.sqrt(1 - 0.9**2) * x[4]
+    x, noise = normal[:6], normal[6]
+    x[5] = 0.9 * x[2] + np.sqrt(1 - 0.9**2) * x[5]
     weights = None
     if setting.design == "weighted":  # They depend on a feature, and differ tenfold.
         weights = random.uniform(0.4, 2, rows) * (1 + (x[0] > 0))
@@ -101,7 +101,7 @@ def true_importances(setting: Setting, rows: int, samples: int = 1) -> np.ndarra
     for _ in range(samples):
         parts, truth = sample(setting, rows, random)
         own = parts.sum(axis=0) + _OFFSET
-        margins = [own, *(own - part + random.permutation(part) for part in parts[:4])]
+        margins = [own, *(own - part + random.permutation(part) for part in parts[:-1])]
         for (at, name), (column, margin) in product(enumerate(setting.scorers), enumerate(margins)):
             scores[at, column] += get_scorer(name.split()[0])(
                 estimator, margin, truth.y.ravel(), sample_weight=truth.given_weights
@@ -180,15 +180,13 @@ def settings(words: Sequence[str]) -> Iterator[Setting]:
 
 def _truths(setting: Setting) -> np.ndarray:
     like = Setting(setting.classifies, 0, 0, setting.design.replace("clustered", "plain"))
-    return cached(f"coverage {like.name}", lambda: true_importances(like, 500_000, samples=8))
+    return cached(f"coverage {like.name}", lambda: true_importances(like, 500_000, samples=6))
 
 
 def main(trials: int, words: Sequence[str]) -> None:
-    chosen = list(settings(words))
-    work = [delayed(simulate)(setting, _truths(setting), trials) for setting in chosen]
     print_row(["Setting", "Scorer", *FEATURES, "False rejections", "Verdict"], header=True)
-    outcomes = Parallel(CORES, return_as="generator")(work)
-    for setting, (coverage, rejections, changed) in zip(chosen, outcomes, strict=True):
+    for setting in settings(words):
+        coverage, rejections, changed = simulate(setting, _truths(setting), trials)
         for name, covered, rejected in zip(setting.scorers, coverage, rejections, strict=True):
             if np.isnan(covered).all():
                 continue

@@ -10,9 +10,11 @@ from hingeon.core.data.table import Table
 from hingeon.core.errors import RefusalError
 from hingeon.core.findings import Survey, survey
 from hingeon.core.findings.correlated import auto_groups
+from hingeon.core.findings.importances import Ranking, of_rankings
 from hingeon.core.limits import Limits
 from hingeon.core.methods import METHODS
 from hingeon.core.methods.base import MethodOptions, Piece, Progress
+from hingeon.core.methods.swapping import rankings
 from hingeon.core.model.model import Model
 from hingeon.core.request import Request
 from hingeon.core.results import Estimate, Failure, Finding, Outcome, Record, Result, Wiring
@@ -112,7 +114,12 @@ class Audit:
             raise RefusalError(surveyed.code, surveyed.detail)
         baseline = Survey.model_validate_json(surveyed)
         methods = () if self._request.dry_run else range(len(self._request.methods))
-        said = [item for at in methods for item in self._merged(plan, at, outputs)]
+        said: list[Result | Finding] = []
+        ranked: list[Ranking] = []
+        for at in methods:
+            said += (merged := self._merged(plan, at, outputs))
+            ranked += rankings(self._study, self._request.methods[at], merged)
+        said += of_rankings(self._study, ranked, baseline.scores)
         results = [item for item in said if isinstance(item, Result)]
         findings = [*baseline.findings, *(item for item in said if isinstance(item, Finding))]
         errors = [*(result.error for result in results if result.error), *plan.refused.values()]

@@ -19,6 +19,7 @@ class Limits(BaseModel):
     max_shuffled_rows: PositiveInt = 250_000_000
     max_result_values: PositiveInt = 100_000_000
     max_shapley_players: PositiveInt = 4096
+    max_reliance_pairs: PositiveInt = 50_000_000_000
     max_work_seconds: PositiveFloat = 86_400
 
     def enforce(self, limit: str, amount: float, what: str) -> None:

@@ -47,6 +47,8 @@ class Importance(Record):
     ci_high: FiniteFloat | None = None
     p_value: FiniteFloat | None = None
     q_value: FiniteFloat | None = None
+    movable_share: FiniteFloat | None = None
+    """The share of rows that a shuffle within strata can give another value."""
     coefficient: FiniteFloat | None = None
     """With its sign, for a single number and a single output."""
     coefficients: list[FiniteFloat] | None = None

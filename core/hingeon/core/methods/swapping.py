@@ -8,9 +8,10 @@ import numpy as np
 from hingeon.core.arrays import Array, Arrays, Floats
 from hingeon.core.engines.blocks import Block
 from hingeon.core.errors import RefusalError
+from hingeon.core.findings.importances import Ranking
 from hingeon.core.findings.unused import unused_features
 from hingeon.core.methods.base import MethodOptions, Piece
-from hingeon.core.results import Importance, Result
+from hingeon.core.results import Finding, Importance, Result
 from hingeon.core.scoring.buckets import Buckets
 from hingeon.core.scoring.intervals import intervals, q_values
 from hingeon.core.scoring.tally import Tally
@@ -50,8 +51,8 @@ def empty_tallies(study: Study, options: Swapping, players: int, draws: int) -> 
     return [Tally.empty(each, players, draws, buckets(study, options)) for each in study.scorers]
 
 
-def packed(tallies: Iterable[Tally]) -> Arrays:
-    return {name: sums for tally in tallies for name, sums in tally.pack().items()}
+def packed(tallies: Iterable[Tally], order: Array | slice = slice(None)) -> Arrays:
+    return {name: sums for tally in tallies for name, sums in tally.pack(order).items()}
 
 
 def require_finite(study: Study, block: Block, names: Sequence[str]) -> None:
@@ -106,6 +107,19 @@ def results(
             )
         )
     return merged
+
+
+def rankings(
+    study: Study, options: MethodOptions, said: Iterable[Result | Finding]
+) -> list[Ranking]:
+    """Of what any method said, the results that findings about importances can be drawn from."""
+    if not isinstance(options, Swapping):
+        return []
+    return [
+        Ranking(result, scorer, none=float(options.compare == "ratio"))
+        for scorer, result in zip(study.scorers, said, strict=False)
+        if isinstance(result, Result) and result.importances
+    ]
 
 
 def _compared(study: Study, options: Swapping, tally: Tally) -> tuple[Floats, str]:

@@ -12,7 +12,6 @@ from hingeon.core.scoring.tally import Tally
 
 _UPPER = 0.975
 _RULE_OF_THREE = 3.0  # What never happened in n trials has a chance below 3/n, at the 95% level.
-_NORMAL_QUANTILE = 1.96
 _LEAST_KEPT = 0.25  # Of the buckets' variance, whatever is taken off for noise counted twice.
 
 
@@ -32,7 +31,7 @@ def intervals(
     `unused` marks the players that cannot change a prediction. `shuffled` says that the draws are
     a random sample of the pairs of rows, rather than all of them.
     """
-    from scipy.special import stdtr, stdtrit
+    from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
     scorer, spread = tally.scorer, tally.spread
     assert spread is not None
@@ -47,14 +46,10 @@ def intervals(
         squares = np.square(terms)
         total = squares.sum(axis=1)
 
-        squared, fourth = spread.powers.T
+        squared, sizes = spread.powers.T
         noise = (squared - spread.between - spread.terms.sum(axis=1) ** 2 / rows).clip(0)
         noise *= shuffled * np.square(by_change / rows) / draws
-        variance = np.maximum(total - noise, _LEAST_KEPT * total)
-        # Where hardly any row changes, the sample may well have missed some that would.
-        typical_change = np.abs(by_change) * np.sqrt(fourth / squared)
-        least = _RULE_OF_THREE * typical_change / rows / _NORMAL_QUANTILE
-        error = np.fmax(np.sqrt(variance), least)
+        error = np.sqrt(np.maximum(total - noise, _LEAST_KEPT * total))
 
         parts = np.nan_to_num(squares / total[:, None])
         skew = np.nan_to_num((parts * terms).sum(axis=1) / np.sqrt(total))
@@ -64,6 +59,11 @@ def intervals(
         high = means - error * np.minimum(-quantile, _unskewed_inverse(-quantile, skew))
         statistic = (means - ratio) / error
         p_value = stdtr(freedom, -np.minimum(statistic, _unskewed(statistic, skew)))
+
+        # Where hardly any row changes, the sample may well have missed some that would.
+        unseen = _RULE_OF_THREE * np.abs(by_change) * squared / sizes / rows
+        low, high = np.fmin(low, means - unseen), np.fmax(high, means + unseen)
+        p_value = np.fmax(p_value, ndtr((ratio - means) / unseen * ndtri(_UPPER)))
 
         if (still := (squared == 0) & ~tally.change.any(axis=1)).any():
             bound = np.abs(by_change) * _reach(scorer) * _RULE_OF_THREE / buckets.clusters

@@ -12,7 +12,7 @@ import numpy as np
 
 from hingeon.core.arrays import Array, Arrays, Floats
 from hingeon.core.engines.jit import kernel
-from hingeon.core.engines.lanes import load, splat, store
+from hingeon.core.engines.lanes import load, magnitude, splat, store
 from hingeon.core.scoring.base import RowMetric, Scorer
 from hingeon.core.scoring.buckets import Buckets
 
@@ -30,7 +30,7 @@ class Spread:
     change: Floats
     """(players, buckets) changes, received plus caused."""
     powers: Floats
-    """(players, 2): the changes' squares and fourth powers."""
+    """(players, 2): the changes' squares and their magnitudes."""
     between: Floats
     """(players,): the part of those squares that is due to differences between strata."""
     terms: Floats
@@ -109,25 +109,24 @@ def _add_up(
         received, buckets = by_row[player], by_bucket[player]
         for draw in range(losses.shape[1]):
             cells, share = losses[player, draw], shares[player, draw]
-            first = second = fourth = splat(0.0, _LANES)
+            signed = squares = sizes = splat(0.0, _LANES)
             for row in range(0, whole, _LANES):
                 changes = load(cells, row, _LANES) - load(own, row, _LANES)
                 changes = changes * load(weights, row, _LANES)
-                first = first + changes
+                signed = signed + changes
                 if spreads:
-                    squares = changes * changes
-                    second, fourth = second + squares, fourth + squares * squares
+                    squares, sizes = squares + changes * changes, sizes + magnitude(changes)
                     store(cells, row, changes * share)
                     store(received, row, load(received, row, _LANES) + changes * share)
-            store(sums, 0, first)
-            store(sums, _LANES, second)
-            store(sums, 2 * _LANES, fourth)
+            store(sums, 0, signed)
+            store(sums, _LANES, squares)
+            store(sums, 2 * _LANES, sizes)
             for row in range(whole, count):
                 change = (cells[row] - own[row]) * weights[row]
                 sums[0, 0] += change
                 if spreads:
                     sums[1, 0] += change * change
-                    sums[2, 0] += (change * change) * (change * change)
+                    sums[2, 0] += abs(change)
                     cells[row] = change * share
                     received[row] += change * share
             by_draw[player, draw] = sums[0].sum()

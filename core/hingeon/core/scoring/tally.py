@@ -139,10 +139,11 @@ class Tally:
             terms[:, 0] += np.einsum("pd,pd->p", by_draw, cells.shares)
         return by_draw, by_row
 
-    def pack(self) -> Arrays:
-        arrays = {"own": self.own, "change": self.change}
+    def pack(self, order: Array | slice = slice(None)) -> Arrays:
+        """The sums by name, with the players in this `order`."""
+        arrays = {"own": self.own[order], "change": self.change[order]}
         if self.spread:
-            arrays |= {f"spread/{name}": sums for name, sums in self.spread.pack().items()}
+            arrays |= {f"spread/{name}": sums[order] for name, sums in self.spread.pack().items()}
             arrays["baseline"] = self.spread.own
         return {f"{self.scorer.name}/{name}": sums for name, sums in arrays.items()}
 
