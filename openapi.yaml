@@ -192,6 +192,16 @@ paths:
                   default: null
                   description: A column of row weights.
                   title: Sample Weight
+                cluster:
+                  anyOf:
+                  - type: string
+                  - type: 'null'
+                  default: null
+                  description: 'A column that marks rows which are not independent, such as one customer''s.
+                    It changes
+
+                    intervals and p-values, not importances.'
+                  title: Cluster
                 groups:
                   anyOf:
                   - additionalProperties:
@@ -201,9 +211,14 @@ paths:
                       type: array
                       uniqueItems: true
                     type: object
+                  - const: auto
+                    type: string
                   - type: 'null'
                   default: null
-                  description: 'Columns to score as one, as {"name": [columns]}. Other columns stay single.'
+                  description: 'Columns to score as one, as {"name": [columns]}. Other columns stay single.
+                    "auto" groups
+
+                    those that are correlated.'
                   title: Groups
                 only:
                   anyOf:
@@ -353,14 +368,81 @@ paths:
                   description: Method names, or objects with a method's own options.
                   items:
                     anyOf:
-                    - const: permutation
+                    - enum:
+                      - permutation
+                      - model_reliance
+                      - conditional_permutation
+                      - sage
+                      - shap
+                      - shap_interactions
+                      - partial_dependence
+                      - ale
+                      - coefficients
+                      - impurity
+                      - drop_column
+                      - null_importance
+                      - lime
+                      - occlusion
+                      - saliency
+                      - smoothgrad
+                      - integrated_gradients
+                      - gradient_shap
+                      - deeplift
+                      - deep_shap
+                      - lrp
+                      - grad_cam
+                      - attention_rollout
                       type: string
                     - discriminator:
                         mapping:
+                          ale: '#/components/schemas/Ale'
+                          attention_rollout: '#/components/schemas/AttentionRollout'
+                          coefficients: '#/components/schemas/Coefficients'
+                          conditional_permutation: '#/components/schemas/ConditionalPermutation'
+                          deep_shap: '#/components/schemas/DeepShap'
+                          deeplift: '#/components/schemas/DeepLift'
+                          drop_column: '#/components/schemas/DropColumn'
+                          grad_cam: '#/components/schemas/GradCam'
+                          gradient_shap: '#/components/schemas/GradientShap'
+                          impurity: '#/components/schemas/Impurity'
+                          integrated_gradients: '#/components/schemas/IntegratedGradients'
+                          lime: '#/components/schemas/Lime'
+                          lrp: '#/components/schemas/Lrp'
+                          model_reliance: '#/components/schemas/ModelReliance'
+                          null_importance: '#/components/schemas/NullImportance'
+                          occlusion: '#/components/schemas/Occlusion'
+                          partial_dependence: '#/components/schemas/PartialDependence'
                           permutation: '#/components/schemas/Permutation'
+                          sage: '#/components/schemas/Sage'
+                          saliency: '#/components/schemas/Saliency'
+                          shap: '#/components/schemas/Shap'
+                          shap_interactions: '#/components/schemas/ShapInteractions'
+                          smoothgrad: '#/components/schemas/SmoothGrad'
                         propertyName: method
                       oneOf:
                       - $ref: '#/components/schemas/Permutation'
+                      - $ref: '#/components/schemas/ModelReliance'
+                      - $ref: '#/components/schemas/ConditionalPermutation'
+                      - $ref: '#/components/schemas/Sage'
+                      - $ref: '#/components/schemas/Shap'
+                      - $ref: '#/components/schemas/ShapInteractions'
+                      - $ref: '#/components/schemas/PartialDependence'
+                      - $ref: '#/components/schemas/Ale'
+                      - $ref: '#/components/schemas/Coefficients'
+                      - $ref: '#/components/schemas/Impurity'
+                      - $ref: '#/components/schemas/DropColumn'
+                      - $ref: '#/components/schemas/NullImportance'
+                      - $ref: '#/components/schemas/Lime'
+                      - $ref: '#/components/schemas/Occlusion'
+                      - $ref: '#/components/schemas/Saliency'
+                      - $ref: '#/components/schemas/SmoothGrad'
+                      - $ref: '#/components/schemas/IntegratedGradients'
+                      - $ref: '#/components/schemas/GradientShap'
+                      - $ref: '#/components/schemas/DeepLift'
+                      - $ref: '#/components/schemas/DeepShap'
+                      - $ref: '#/components/schemas/Lrp'
+                      - $ref: '#/components/schemas/GradCam'
+                      - $ref: '#/components/schemas/AttentionRollout'
                   maxItems: 32
                   minItems: 1
                   title: Methods
@@ -652,7 +734,7 @@ paths:
       tags:
       - jobs
       summary: Get Result
-      description: Read one result in full, with each repeat's value.
+      description: 'Read one result in full: each repeat''s value, each row''s values, or the curves.'
       operationId: get_result
       parameters:
       - name: job_id
@@ -689,6 +771,7 @@ paths:
         schema:
           type: integer
           minimum: 0
+          exclusiveMaximum: 2147483648
           description: How many rows to skip.
           default: 0
           title: Offset
@@ -700,17 +783,18 @@ paths:
           anyOf:
           - type: integer
             minimum: 1
+            exclusiveMaximum: 2147483648
           - type: 'null'
-          description: 'The most rows. Default: all.'
+          description: 'Default: all rows.'
           title: Limit
-        description: 'The most rows. Default: all.'
+        description: 'Default: all rows.'
       responses:
         '200':
           description: Successful Response
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/JobResult'
+                $ref: '#/components/schemas/FullResult'
             text/csv: {}
             application/vnd.apache.parquet: {}
         '401':
@@ -1479,6 +1563,156 @@ paths:
                 $ref: '#/components/schemas/Problem'
 components:
   schemas:
+    Ale:
+      properties:
+        method:
+          type: string
+          const: ale
+          title: Method
+          default: ale
+        scale:
+          type: string
+          enum:
+          - margin
+          - output
+          title: Scale
+          description: output draws values and probabilities; margin, what goes into the link, such as
+            log-odds.
+          default: output
+        bins:
+          type: integer
+          maximum: 1000.0
+          minimum: 1.0
+          title: Bins
+          description: How many quantile bins a numeric feature is cut into. Tied values leave fewer.
+          default: 20
+      additionalProperties: false
+      type: object
+      title: Ale
+      description: 'A feature''s effect on the prediction, added up from small steps, so that it holds
+        for
+
+        correlated features too.'
+    AttentionRollout:
+      properties:
+        method:
+          type: string
+          const: attention_rollout
+          title: Method
+          default: attention_rollout
+        rows:
+          anyOf:
+          - items:
+              type: integer
+              exclusiveMaximum: 9.223372036854776e+18
+              minimum: 0.0
+            type: array
+            minItems: 1
+          - type: integer
+            minimum: 1.0
+          - type: string
+            const: all
+          - type: 'null'
+          title: Rows
+          description: 'The rows to explain: their numbers from 0, how many to sample, or all. Default:
+            a seeded
+
+            sample, whose size the result states.'
+        tokens:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Tokens
+          description: 'An array of the dataset with the tokens as text, to carry into the result. Default:
+            the
+
+            array named tokens, if there is one.'
+        position:
+          anyOf:
+          - type: integer
+          - type: string
+            const: mean
+          title: Position
+          description: 'The token whose attention is followed, from 0 or, if negative, from the end; or
+            the mean
+
+            over all. Classifiers usually read the first.'
+          default: 0
+      additionalProperties: false
+      type: object
+      title: AttentionRollout
+      description: 'How much of a transformer''s attention reaches each token through all its layers.
+        This is a
+
+        diagnostic, and no attribution: it is the same for every class.'
+    Coefficients:
+      properties:
+        method:
+          type: string
+          const: coefficients
+          title: Method
+          default: coefficients
+        fit_to:
+          type: string
+          enum:
+          - predictions
+          - target
+          title: Fit To
+          description: 'predictions approximates the model, and `r2` says how well. target fits the label,
+            and so
+
+            describes the data and not the model.'
+          default: predictions
+      additionalProperties: false
+      type: object
+      title: Coefficients
+      description: The slope of a linear fit along each feature, per standard deviation of that feature.
+    ConditionalPermutation:
+      properties:
+        method:
+          type: string
+          const: conditional_permutation
+          title: Method
+          default: conditional_permutation
+        compare:
+          type: string
+          enum:
+          - difference
+          - ratio
+          title: Compare
+          description: 'ratio divides the loss after by the baseline loss, so 1 means no reliance. It
+            needs
+
+            scorers that are losses (neg_...).'
+          default: difference
+        intervals:
+          type: boolean
+          title: Intervals
+          description: Whether to give 95% confidence intervals, p-values and q-values.
+          default: true
+        within:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Within
+          description: 'A column whose equal values mark the strata. Default: for each feature, the leaves
+            of a
+
+            tree that predicts it from the others.'
+        max_depth:
+          type: integer
+          maximum: 12.0
+          minimum: 1.0
+          title: Max Depth
+          description: The depth of those trees. Deeper ones condition more closely, and move values less.
+          default: 5
+      additionalProperties: false
+      type: object
+      title: ConditionalPermutation
+      description: 'How much the score drops when a feature is shuffled only among rows that are alike
+        in the
+
+        other features: what it adds beyond them.'
     Dataset:
       properties:
         id:
@@ -1509,6 +1743,246 @@ components:
       - created_at
       title: Dataset
       description: A stored table, exactly as it was sent.
+    DeepLift:
+      properties:
+        method:
+          type: string
+          const: deeplift
+          title: Method
+          default: deeplift
+        baseline:
+          anyOf:
+          - type: string
+            enum:
+            - zeros
+            - mean
+          - type: integer
+            exclusiveMaximum: 9.223372036854776e+18
+            minimum: 0.0
+          - items:
+              type: integer
+              exclusiveMaximum: 9.223372036854776e+18
+              minimum: 0.0
+            type: array
+            minItems: 1
+          - type: string
+            pattern: ^dataset_\w+$
+          - type: 'null'
+          title: Baseline
+          description: 'The reference: zeros; mean (the mode for categories); a row''s number; or several
+            rows, by
+
+            their numbers or a dataset''s id, whose answers are averaged. Default: mean for tables, zeros
+
+            for images and embeddings.'
+        rows:
+          anyOf:
+          - items:
+              type: integer
+              exclusiveMaximum: 9.223372036854776e+18
+              minimum: 0.0
+            type: array
+            minItems: 1
+          - type: integer
+            minimum: 1.0
+          - type: string
+            const: all
+          - type: 'null'
+          title: Rows
+          description: 'The rows to explain: their numbers from 0, how many to sample, or all. Default:
+            a seeded
+
+            sample, whose size the result states.'
+        tokens:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Tokens
+          description: 'An array of the dataset with the tokens as text, to carry into the result. Default:
+            the
+
+            array named tokens, if there is one.'
+        explained_class:
+          anyOf:
+          - type: boolean
+          - type: integer
+          - type: number
+          - type: string
+          - type: 'null'
+          title: Explained Class
+          description: 'The class to explain or, where the outputs have no labels, an output''s number
+            from 0.
+
+            Default: each row''s predicted class; the positive class, for a model with a single score.'
+        scale:
+          anyOf:
+          - type: string
+            enum:
+            - margin
+            - output
+          - type: 'null'
+          title: Scale
+          description: 'margin explains the value before a last softmax or sigmoid, and output the value
+            after it.
+
+            Default: whichever the model gives.'
+        hold:
+          anyOf:
+          - items:
+              type: string
+            type: array
+          - type: 'null'
+          title: Hold
+          description: 'Model inputs that keep the row''s values and get no attribution. Default: the
+            masks and
+
+            token types beside an input of token ids.'
+      additionalProperties: false
+      type: object
+      title: DeepLift
+      description: 'Each input''s share of the change in a network''s output from a baseline, by the Rescale
+        rule
+
+        in one backward pass.'
+    DeepShap:
+      properties:
+        method:
+          type: string
+          const: deep_shap
+          title: Method
+          default: deep_shap
+        background:
+          anyOf:
+          - items:
+              type: integer
+              exclusiveMaximum: 9.223372036854776e+18
+              minimum: 0.0
+            type: array
+            minItems: 1
+          - type: integer
+            minimum: 1.0
+          - type: string
+            const: all
+          - type: string
+            pattern: ^dataset_\w+$
+          - type: 'null'
+          title: Background
+          description: 'The rows that stand in for absent features: their numbers from 0, how many to
+            sample, all,
+
+            or the id of a dataset, which is used whole. Default: a seeded sample of 100.'
+        rows:
+          anyOf:
+          - items:
+              type: integer
+              exclusiveMaximum: 9.223372036854776e+18
+              minimum: 0.0
+            type: array
+            minItems: 1
+          - type: integer
+            minimum: 1.0
+          - type: string
+            const: all
+          - type: 'null'
+          title: Rows
+          description: 'The rows to explain: their numbers from 0, how many to sample, or all. Default:
+            a seeded
+
+            sample, whose size the result states.'
+        tokens:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Tokens
+          description: 'An array of the dataset with the tokens as text, to carry into the result. Default:
+            the
+
+            array named tokens, if there is one.'
+        explained_class:
+          anyOf:
+          - type: boolean
+          - type: integer
+          - type: number
+          - type: string
+          - type: 'null'
+          title: Explained Class
+          description: 'The class to explain or, where the outputs have no labels, an output''s number
+            from 0.
+
+            Default: each row''s predicted class; the positive class, for a model with a single score.'
+        scale:
+          anyOf:
+          - type: string
+            enum:
+            - margin
+            - output
+          - type: 'null'
+          title: Scale
+          description: 'margin explains the value before a last softmax or sigmoid, and output the value
+            after it.
+
+            Default: whichever the model gives.'
+        hold:
+          anyOf:
+          - items:
+              type: string
+            type: array
+          - type: 'null'
+          title: Hold
+          description: 'Model inputs that keep the row''s values and get no attribution. Default: the
+            masks and
+
+            token types beside an input of token ids.'
+      additionalProperties: false
+      type: object
+      title: DeepShap
+      description: DeepLIFT, averaged over the rows of a background.
+    DropColumn:
+      properties:
+        method:
+          type: string
+          const: drop_column
+          title: Method
+          default: drop_column
+        learner:
+          anyOf:
+          - type: string
+            enum:
+            - hist_gradient_boosting
+            - random_forest
+            - extra_trees
+            - decision_tree
+            - linear
+          - type: 'null'
+          title: Learner
+          description: 'The scikit-learn estimator to cross-validate. Default: hist_gradient_boosting.'
+        cv:
+          anyOf:
+          - type: integer
+            maximum: 100.0
+            minimum: 2.0
+          - type: 'null'
+          title: Cv
+          description: 'The learner''s number of folds. Default: 5.'
+        refits:
+          anyOf:
+          - additionalProperties:
+              type: string
+            type: object
+            maxProperties: 1000
+            minProperties: 1
+          - type: 'null'
+          title: Refits
+          description: 'In place of a learner, your own models as {"feature or group": model_id}, each
+            trained
+
+            without those columns.'
+      additionalProperties: false
+      type: object
+      title: DropColumn
+      description: 'How much score is lost when a model is trained without a feature. A file cannot be
+
+        retrained, so this cross-validates a stand-in learner, or scores your own refits.'
     Estimate:
       properties:
         cpu_seconds:
@@ -1584,6 +2058,15 @@ components:
           - type: 'null'
           title: Sample Weight
           description: A column of row weights.
+        cluster:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Cluster
+          description: 'A column that marks rows which are not independent, such as one customer''s. It
+            changes
+
+            intervals and p-values, not importances.'
         groups:
           anyOf:
           - additionalProperties:
@@ -1593,9 +2076,14 @@ components:
               minItems: 1
               uniqueItems: true
             type: object
+          - type: string
+            const: auto
           - type: 'null'
           title: Groups
-          description: 'Columns to score as one, as {"name": [columns]}. Other columns stay single.'
+          description: 'Columns to score as one, as {"name": [columns]}. Other columns stay single. "auto"
+            groups
+
+            those that are correlated.'
         only:
           anyOf:
           - items:
@@ -1729,10 +2217,54 @@ components:
           items:
             oneOf:
             - $ref: '#/components/schemas/Permutation'
+            - $ref: '#/components/schemas/ModelReliance'
+            - $ref: '#/components/schemas/ConditionalPermutation'
+            - $ref: '#/components/schemas/Sage'
+            - $ref: '#/components/schemas/Shap'
+            - $ref: '#/components/schemas/ShapInteractions'
+            - $ref: '#/components/schemas/PartialDependence'
+            - $ref: '#/components/schemas/Ale'
+            - $ref: '#/components/schemas/Coefficients'
+            - $ref: '#/components/schemas/Impurity'
+            - $ref: '#/components/schemas/DropColumn'
+            - $ref: '#/components/schemas/NullImportance'
+            - $ref: '#/components/schemas/Lime'
+            - $ref: '#/components/schemas/Occlusion'
+            - $ref: '#/components/schemas/Saliency'
+            - $ref: '#/components/schemas/SmoothGrad'
+            - $ref: '#/components/schemas/IntegratedGradients'
+            - $ref: '#/components/schemas/GradientShap'
+            - $ref: '#/components/schemas/DeepLift'
+            - $ref: '#/components/schemas/DeepShap'
+            - $ref: '#/components/schemas/Lrp'
+            - $ref: '#/components/schemas/GradCam'
+            - $ref: '#/components/schemas/AttentionRollout'
             discriminator:
               propertyName: method
               mapping:
+                ale: '#/components/schemas/Ale'
+                attention_rollout: '#/components/schemas/AttentionRollout'
+                coefficients: '#/components/schemas/Coefficients'
+                conditional_permutation: '#/components/schemas/ConditionalPermutation'
+                deep_shap: '#/components/schemas/DeepShap'
+                deeplift: '#/components/schemas/DeepLift'
+                drop_column: '#/components/schemas/DropColumn'
+                grad_cam: '#/components/schemas/GradCam'
+                gradient_shap: '#/components/schemas/GradientShap'
+                impurity: '#/components/schemas/Impurity'
+                integrated_gradients: '#/components/schemas/IntegratedGradients'
+                lime: '#/components/schemas/Lime'
+                lrp: '#/components/schemas/Lrp'
+                model_reliance: '#/components/schemas/ModelReliance'
+                null_importance: '#/components/schemas/NullImportance'
+                occlusion: '#/components/schemas/Occlusion'
+                partial_dependence: '#/components/schemas/PartialDependence'
                 permutation: '#/components/schemas/Permutation'
+                sage: '#/components/schemas/Sage'
+                saliency: '#/components/schemas/Saliency'
+                shap: '#/components/schemas/Shap'
+                shap_interactions: '#/components/schemas/ShapInteractions'
+                smoothgrad: '#/components/schemas/SmoothGrad'
           type: array
           maxItems: 32
           minItems: 1
@@ -1796,6 +2328,320 @@ components:
       - message
       title: Finding
       description: Something to know before signing off on the numbers.
+    FullResult:
+      properties:
+        method:
+          type: string
+          title: Method
+        kind:
+          type: string
+          enum:
+          - global
+          - local
+          - curve
+          title: Kind
+          default: global
+        scoring:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Scoring
+        engine:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Engine
+        engine_note:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Engine Note
+          description: Why a faster engine gave way, if one did.
+        measured:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Measured
+          description: What the numbers are, in a sentence.
+        importances:
+          items:
+            $ref: '#/components/schemas/Importance'
+          type: array
+          title: Importances
+          description: Sorted by mean, largest first. For a local method, mean absolute values.
+          default: []
+        scale:
+          anyOf:
+          - type: string
+            enum:
+            - margin
+            - output
+          - type: 'null'
+          title: Scale
+          description: Whether the values are in units of the model's output, or of the margin before
+            its link.
+        algorithm:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Algorithm
+          description: The algorithm that ran, for a method that has several.
+        row_count:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Row Count
+          description: How many rows were explained.
+        background_size:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Background Size
+          description: How many rows stood in for absent features.
+        r2:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: R2
+          description: How well the fit behind `coefficients` does, on the rows that it was made from.
+        additivity_error:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Additivity Error
+          description: The largest gap between a row's base value plus its values, and its prediction.
+        strongest_pairs:
+          anyOf:
+          - items:
+              $ref: '#/components/schemas/Interaction'
+            type: array
+          - type: 'null'
+          title: Strongest Pairs
+          description: 'For interactions: the largest, first to last.'
+        error:
+          anyOf:
+          - $ref: '#/components/schemas/Problem'
+          - type: 'null'
+        rows:
+          anyOf:
+          - items:
+              type: integer
+            type: array
+          - type: 'null'
+          title: Rows
+          description: The table's rows that were explained, counted from 0. `offset` and `limit` page
+            them.
+        features:
+          anyOf:
+          - items:
+              type: string
+            type: array
+          - type: 'null'
+          title: Features
+        outputs:
+          anyOf:
+          - items: {}
+            type: array
+          - type: 'null'
+          title: Outputs
+        values:
+          anyOf:
+          - items: {}
+            type: array
+          - type: 'null'
+          title: Values
+          description: 'For a local method: row × feature × output.'
+        base_values:
+          anyOf:
+          - items: {}
+            type: array
+          - type: 'null'
+          title: Base Values
+          description: Row × output.
+        curves:
+          anyOf:
+          - items:
+              additionalProperties: true
+              type: object
+            type: array
+          - type: 'null'
+          title: Curves
+          description: Each with its `feature`, `grid` and `mean` (grid × output).
+      additionalProperties: true
+      type: object
+      required:
+      - method
+      title: FullResult
+      description: A result with its bulk. A method may add arrays of its own; NaN is written as null.
+    GradCam:
+      properties:
+        method:
+          type: string
+          const: grad_cam
+          title: Method
+          default: grad_cam
+        rows:
+          anyOf:
+          - items:
+              type: integer
+              exclusiveMaximum: 9.223372036854776e+18
+              minimum: 0.0
+            type: array
+            minItems: 1
+          - type: integer
+            minimum: 1.0
+          - type: string
+            const: all
+          - type: 'null'
+          title: Rows
+          description: 'The rows to explain: their numbers from 0, how many to sample, or all. Default:
+            a seeded
+
+            sample, whose size the result states.'
+        explained_class:
+          anyOf:
+          - type: boolean
+          - type: integer
+          - type: number
+          - type: string
+          - type: 'null'
+          title: Explained Class
+          description: 'The class to explain or, where the outputs have no labels, an output''s number
+            from 0.
+
+            Default: each row''s predicted class; the positive class, for a model with a single score.'
+        scale:
+          anyOf:
+          - type: string
+            enum:
+            - margin
+            - output
+          - type: 'null'
+          title: Scale
+          description: 'margin explains the value before a last softmax or sigmoid, and output the value
+            after it.
+
+            Default: whichever the model gives.'
+        layer:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Layer
+          description: 'The name of a (rows, channels, ...) tensor in the graph. Default: the last convolution''s
+
+            feature maps, after their normalization, residual sum and activation.'
+        upsample:
+          type: boolean
+          title: Upsample
+          description: Whether to stretch the map, linearly, to the input's height and width.
+          default: true
+      additionalProperties: false
+      type: object
+      title: GradCam
+      description: Where in an image a convolutional layer found evidence for the class.
+    GradientShap:
+      properties:
+        method:
+          type: string
+          const: gradient_shap
+          title: Method
+          default: gradient_shap
+        background:
+          anyOf:
+          - items:
+              type: integer
+              exclusiveMaximum: 9.223372036854776e+18
+              minimum: 0.0
+            type: array
+            minItems: 1
+          - type: integer
+            minimum: 1.0
+          - type: string
+            const: all
+          - type: string
+            pattern: ^dataset_\w+$
+          - type: 'null'
+          title: Background
+          description: 'The rows that stand in for absent features: their numbers from 0, how many to
+            sample, all,
+
+            or the id of a dataset, which is used whole. Default: a seeded sample of 100.'
+        rows:
+          anyOf:
+          - items:
+              type: integer
+              exclusiveMaximum: 9.223372036854776e+18
+              minimum: 0.0
+            type: array
+            minItems: 1
+          - type: integer
+            minimum: 1.0
+          - type: string
+            const: all
+          - type: 'null'
+          title: Rows
+          description: 'The rows to explain: their numbers from 0, how many to sample, or all. Default:
+            a seeded
+
+            sample, whose size the result states.'
+        tokens:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Tokens
+          description: 'An array of the dataset with the tokens as text, to carry into the result. Default:
+            the
+
+            array named tokens, if there is one.'
+        explained_class:
+          anyOf:
+          - type: boolean
+          - type: integer
+          - type: number
+          - type: string
+          - type: 'null'
+          title: Explained Class
+          description: 'The class to explain or, where the outputs have no labels, an output''s number
+            from 0.
+
+            Default: each row''s predicted class; the positive class, for a model with a single score.'
+        scale:
+          anyOf:
+          - type: string
+            enum:
+            - margin
+            - output
+          - type: 'null'
+          title: Scale
+          description: 'margin explains the value before a last softmax or sigmoid, and output the value
+            after it.
+
+            Default: whichever the model gives.'
+        hold:
+          anyOf:
+          - items:
+              type: string
+            type: array
+          - type: 'null'
+          title: Hold
+          description: 'Model inputs that keep the row''s values and get no attribution. Default: the
+            masks and
+
+            token types beside an input of token ids.'
+        n_samples:
+          type: integer
+          maximum: 1000000.0
+          minimum: 1.0
+          title: N Samples
+          description: How many points to take for each row.
+          default: 200
+      additionalProperties: false
+      type: object
+      title: GradientShap
+      description: 'Integrated Gradients against a whole background, estimated from random points between
+        its
+
+        rows and the row.'
     Health:
       properties:
         status:
@@ -1819,6 +2665,12 @@ components:
           - type: 'null'
           title: Std
           description: Over repeats, with ddof 0.
+        standard_error:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Standard Error
+          description: The error that a method's own sampling leaves in `mean`, for these rows.
         ci_low:
           anyOf:
           - type: number
@@ -1839,6 +2691,26 @@ components:
           - type: number
           - type: 'null'
           title: Q Value
+        movable_share:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Movable Share
+          description: The share of rows that a shuffle within strata can give another value.
+        coefficient:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Coefficient
+          description: With its sign, for a single number and a single output.
+        coefficients:
+          anyOf:
+          - items:
+              type: number
+            type: array
+          - type: 'null'
+          title: Coefficients
+          description: The same for each of several outputs or classes.
         repeats:
           anyOf:
           - items:
@@ -1853,6 +2725,210 @@ components:
       - mean
       title: Importance
       description: How much the model relies on one feature or group. Higher means more.
+    Impurity:
+      properties:
+        method:
+          type: string
+          const: impurity
+          title: Method
+          default: impurity
+        measure:
+          type: string
+          enum:
+          - mdi
+          - gain
+          - total_gain
+          - cover
+          - total_cover
+          - weight
+          - prediction_change
+          - loss_change
+          title: Measure
+          description: 'mdi is scikit-learn''s feature_importances_. gain, cover, their totals and weight
+            (the count
+
+            of splits) are XGBoost''s. prediction_change and loss_change are CatBoost''s.'
+          default: mdi
+        criterion:
+          type: string
+          enum:
+          - gini
+          - entropy
+          title: Criterion
+          description: The impurity of a classification tree or forest. All other trees use the variance.
+          default: gini
+        ensemble:
+          type: string
+          enum:
+          - auto
+          - forest
+          - boosted
+          title: Ensemble
+          description: Whether the trees were fitted to the label, or each to its stage's gradients.
+          default: auto
+        reg_lambda:
+          anyOf:
+          - type: number
+            minimum: 0.0
+          - type: 'null'
+          title: Reg Lambda
+          description: 'A booster''s L2 penalty, for gain. Default: 0 for LightGBM, otherwise XGBoost''s
+            1.'
+        reg_alpha:
+          type: number
+          minimum: 0.0
+          title: Reg Alpha
+          description: A booster's L1 penalty, for gain.
+          default: 0
+      additionalProperties: false
+      type: object
+      title: Impurity
+      description: 'What the splits on a feature achieved, as tree libraries report it. Files do not keep
+
+        that, so it is recomputed: post the training rows to get the library''s own numbers.'
+    IntegratedGradients:
+      properties:
+        method:
+          type: string
+          const: integrated_gradients
+          title: Method
+          default: integrated_gradients
+        baseline:
+          anyOf:
+          - type: string
+            enum:
+            - zeros
+            - mean
+          - type: integer
+            exclusiveMaximum: 9.223372036854776e+18
+            minimum: 0.0
+          - items:
+              type: integer
+              exclusiveMaximum: 9.223372036854776e+18
+              minimum: 0.0
+            type: array
+            minItems: 1
+          - type: string
+            pattern: ^dataset_\w+$
+          - type: 'null'
+          title: Baseline
+          description: 'The reference: zeros; mean (the mode for categories); a row''s number; or several
+            rows, by
+
+            their numbers or a dataset''s id, whose answers are averaged. Default: mean for tables, zeros
+
+            for images and embeddings.'
+        rows:
+          anyOf:
+          - items:
+              type: integer
+              exclusiveMaximum: 9.223372036854776e+18
+              minimum: 0.0
+            type: array
+            minItems: 1
+          - type: integer
+            minimum: 1.0
+          - type: string
+            const: all
+          - type: 'null'
+          title: Rows
+          description: 'The rows to explain: their numbers from 0, how many to sample, or all. Default:
+            a seeded
+
+            sample, whose size the result states.'
+        tokens:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Tokens
+          description: 'An array of the dataset with the tokens as text, to carry into the result. Default:
+            the
+
+            array named tokens, if there is one.'
+        explained_class:
+          anyOf:
+          - type: boolean
+          - type: integer
+          - type: number
+          - type: string
+          - type: 'null'
+          title: Explained Class
+          description: 'The class to explain or, where the outputs have no labels, an output''s number
+            from 0.
+
+            Default: each row''s predicted class; the positive class, for a model with a single score.'
+        scale:
+          anyOf:
+          - type: string
+            enum:
+            - margin
+            - output
+          - type: 'null'
+          title: Scale
+          description: 'margin explains the value before a last softmax or sigmoid, and output the value
+            after it.
+
+            Default: whichever the model gives.'
+        hold:
+          anyOf:
+          - items:
+              type: string
+            type: array
+          - type: 'null'
+          title: Hold
+          description: 'Model inputs that keep the row''s values and get no attribution. Default: the
+            masks and
+
+            token types beside an input of token ids.'
+        n_steps:
+          type: integer
+          maximum: 10000.0
+          minimum: 1.0
+          title: N Steps
+          description: How many Gauss–Legendre points to take on the way.
+          default: 50
+        noise_samples:
+          anyOf:
+          - type: integer
+            maximum: 1000000.0
+            minimum: 1.0
+          - type: 'null'
+          title: Noise Samples
+          description: Average over this many noisy copies of the row, as smoothgrad does.
+        noise:
+          anyOf:
+          - type: number
+            minimum: 0.0
+          - type: 'null'
+          title: Noise
+          description: The standard deviation of that noise, with smoothgrad's default.
+      additionalProperties: false
+      type: object
+      title: IntegratedGradients
+      description: 'Each input''s share of the change in a network''s output on the straight way from
+        a baseline
+
+        to the row.'
+    Interaction:
+      properties:
+        features:
+          prefixItems:
+          - type: string
+          - type: string
+          type: array
+          maxItems: 2
+          minItems: 2
+          title: Features
+        mean:
+          type: number
+          title: Mean
+          description: The mean absolute size of their joint term.
+      type: object
+      required:
+      - features
+      - mean
+      title: Interaction
+      description: How much two features do together that they do not do apart.
     Job:
       properties:
         wiring:
@@ -2062,6 +3138,16 @@ components:
           default: null
           description: A column of row weights.
           title: Sample Weight
+        cluster:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: 'A column that marks rows which are not independent, such as one customer''s. It
+            changes
+
+            intervals and p-values, not importances.'
+          title: Cluster
         groups:
           anyOf:
           - additionalProperties:
@@ -2071,9 +3157,14 @@ components:
               type: array
               uniqueItems: true
             type: object
+          - const: auto
+            type: string
           - type: 'null'
           default: null
-          description: 'Columns to score as one, as {"name": [columns]}. Other columns stay single.'
+          description: 'Columns to score as one, as {"name": [columns]}. Other columns stay single. "auto"
+            groups
+
+            those that are correlated.'
           title: Groups
         only:
           anyOf:
@@ -2221,14 +3312,81 @@ components:
           description: Method names, or objects with a method's own options.
           items:
             anyOf:
-            - const: permutation
+            - enum:
+              - permutation
+              - model_reliance
+              - conditional_permutation
+              - sage
+              - shap
+              - shap_interactions
+              - partial_dependence
+              - ale
+              - coefficients
+              - impurity
+              - drop_column
+              - null_importance
+              - lime
+              - occlusion
+              - saliency
+              - smoothgrad
+              - integrated_gradients
+              - gradient_shap
+              - deeplift
+              - deep_shap
+              - lrp
+              - grad_cam
+              - attention_rollout
               type: string
             - discriminator:
                 mapping:
+                  ale: '#/components/schemas/Ale'
+                  attention_rollout: '#/components/schemas/AttentionRollout'
+                  coefficients: '#/components/schemas/Coefficients'
+                  conditional_permutation: '#/components/schemas/ConditionalPermutation'
+                  deep_shap: '#/components/schemas/DeepShap'
+                  deeplift: '#/components/schemas/DeepLift'
+                  drop_column: '#/components/schemas/DropColumn'
+                  grad_cam: '#/components/schemas/GradCam'
+                  gradient_shap: '#/components/schemas/GradientShap'
+                  impurity: '#/components/schemas/Impurity'
+                  integrated_gradients: '#/components/schemas/IntegratedGradients'
+                  lime: '#/components/schemas/Lime'
+                  lrp: '#/components/schemas/Lrp'
+                  model_reliance: '#/components/schemas/ModelReliance'
+                  null_importance: '#/components/schemas/NullImportance'
+                  occlusion: '#/components/schemas/Occlusion'
+                  partial_dependence: '#/components/schemas/PartialDependence'
                   permutation: '#/components/schemas/Permutation'
+                  sage: '#/components/schemas/Sage'
+                  saliency: '#/components/schemas/Saliency'
+                  shap: '#/components/schemas/Shap'
+                  shap_interactions: '#/components/schemas/ShapInteractions'
+                  smoothgrad: '#/components/schemas/SmoothGrad'
                 propertyName: method
               oneOf:
               - $ref: '#/components/schemas/Permutation'
+              - $ref: '#/components/schemas/ModelReliance'
+              - $ref: '#/components/schemas/ConditionalPermutation'
+              - $ref: '#/components/schemas/Sage'
+              - $ref: '#/components/schemas/Shap'
+              - $ref: '#/components/schemas/ShapInteractions'
+              - $ref: '#/components/schemas/PartialDependence'
+              - $ref: '#/components/schemas/Ale'
+              - $ref: '#/components/schemas/Coefficients'
+              - $ref: '#/components/schemas/Impurity'
+              - $ref: '#/components/schemas/DropColumn'
+              - $ref: '#/components/schemas/NullImportance'
+              - $ref: '#/components/schemas/Lime'
+              - $ref: '#/components/schemas/Occlusion'
+              - $ref: '#/components/schemas/Saliency'
+              - $ref: '#/components/schemas/SmoothGrad'
+              - $ref: '#/components/schemas/IntegratedGradients'
+              - $ref: '#/components/schemas/GradientShap'
+              - $ref: '#/components/schemas/DeepLift'
+              - $ref: '#/components/schemas/DeepShap'
+              - $ref: '#/components/schemas/Lrp'
+              - $ref: '#/components/schemas/GradCam'
+              - $ref: '#/components/schemas/AttentionRollout'
           maxItems: 32
           minItems: 1
           title: Methods
@@ -2332,12 +3490,26 @@ components:
           - type: 'null'
           title: Background Size
           description: How many rows stood in for absent features.
+        r2:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: R2
+          description: How well the fit behind `coefficients` does, on the rows that it was made from.
         additivity_error:
           anyOf:
           - type: number
           - type: 'null'
           title: Additivity Error
           description: The largest gap between a row's base value plus its values, and its prediction.
+        strongest_pairs:
+          anyOf:
+          - items:
+              $ref: '#/components/schemas/Interaction'
+            type: array
+          - type: 'null'
+          title: Strongest Pairs
+          description: 'For interactions: the largest, first to last.'
         error:
           anyOf:
           - $ref: '#/components/schemas/Problem'
@@ -2347,6 +3519,243 @@ components:
       - method
       title: JobResult
       description: One method's answer under one scorer.
+    Lime:
+      properties:
+        method:
+          type: string
+          const: lime
+          title: Method
+          default: lime
+        baseline:
+          anyOf:
+          - type: string
+            enum:
+            - zeros
+            - mean
+          - type: integer
+            exclusiveMaximum: 9.223372036854776e+18
+            minimum: 0.0
+          - items:
+              type: integer
+              exclusiveMaximum: 9.223372036854776e+18
+              minimum: 0.0
+            type: array
+            minItems: 1
+          - type: string
+            pattern: ^dataset_\w+$
+          - type: 'null'
+          title: Baseline
+          description: 'The reference: zeros; mean (the mode for categories); a row''s number; or several
+            rows, by
+
+            their numbers or a dataset''s id, whose answers are averaged. Default: mean for tables, zeros
+
+            for images and embeddings.'
+        rows:
+          anyOf:
+          - items:
+              type: integer
+              exclusiveMaximum: 9.223372036854776e+18
+              minimum: 0.0
+            type: array
+            minItems: 1
+          - type: integer
+            minimum: 1.0
+          - type: string
+            const: all
+          - type: 'null'
+          title: Rows
+          description: 'The rows to explain: their numbers from 0, how many to sample, or all. Default:
+            a seeded
+
+            sample, whose size the result states.'
+        tokens:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Tokens
+          description: 'An array of the dataset with the tokens as text, to carry into the result. Default:
+            the
+
+            array named tokens, if there is one.'
+        scale:
+          type: string
+          enum:
+          - margin
+          - output
+          title: Scale
+          description: output explains values and probabilities; margin, what goes into the link.
+          default: output
+        explained_class:
+          anyOf:
+          - type: boolean
+          - type: integer
+          - type: number
+          - type: string
+          - type: 'null'
+          title: Explained Class
+          description: 'The one class to explain or, where the outputs have no labels, an output''s number
+            from 0.
+
+            Default: every class for a table; each row''s top class for images and tokens.'
+        patch:
+          anyOf:
+          - type: integer
+            minimum: 1.0
+          - items:
+              type: integer
+              minimum: 1.0
+            type: array
+            minItems: 1
+          - type: 'null'
+          title: Patch
+          description: 'For images: a patch''s side, through all channels; or its size along each of the
+            input''s
+
+            axes. Default: an eighth of each side.'
+        mask_token:
+          anyOf:
+          - type: integer
+            exclusiveMaximum: 2147483648.0
+            minimum: 0.0
+          - type: 'null'
+          title: Mask Token
+          description: 'For token ids: the id that stands for a token that is taken away. Default: 0.'
+        neighbourhood:
+          anyOf:
+          - type: string
+            enum:
+            - quartiles
+            - gaussian
+            - masks
+          - type: 'null'
+          title: Neighbourhood
+          description: 'quartiles compares the row''s quartile of each feature with the others; gaussian
+            gives
+
+            slopes; masks replaces parts by the `baseline`. Default: quartiles, but masks for images,
+
+            tokens and `groups`, or with a `baseline`.'
+        n_samples:
+          anyOf:
+          - type: integer
+            maximum: 1000000.0
+            minimum: 10.0
+          - type: 'null'
+          title: N Samples
+          description: 'How many made-up rows the fit rests on. Default: 5,000, or 1,000 with masks.'
+        max_features:
+          type: integer
+          minimum: 1.0
+          title: Max Features
+          description: How many terms each row's fit keeps. The others get 0.
+          default: 10
+        kernel_width:
+          anyOf:
+          - type: number
+            maximum: 1000000.0
+            minimum: 0.001
+          - type: 'null'
+          title: Kernel Width
+          description: 'How fast a made-up row''s weight falls with its distance. Default: 0.75 × √features,
+            or
+
+            0.25 with masks, whose distance is the cosine''s.'
+      additionalProperties: false
+      type: object
+      title: Lime
+      description: A sparse linear model that mimics the model around each row.
+    Lrp:
+      properties:
+        method:
+          type: string
+          const: lrp
+          title: Method
+          default: lrp
+        rows:
+          anyOf:
+          - items:
+              type: integer
+              exclusiveMaximum: 9.223372036854776e+18
+              minimum: 0.0
+            type: array
+            minItems: 1
+          - type: integer
+            minimum: 1.0
+          - type: string
+            const: all
+          - type: 'null'
+          title: Rows
+          description: 'The rows to explain: their numbers from 0, how many to sample, or all. Default:
+            a seeded
+
+            sample, whose size the result states.'
+        tokens:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Tokens
+          description: 'An array of the dataset with the tokens as text, to carry into the result. Default:
+            the
+
+            array named tokens, if there is one.'
+        explained_class:
+          anyOf:
+          - type: boolean
+          - type: integer
+          - type: number
+          - type: string
+          - type: 'null'
+          title: Explained Class
+          description: 'The class to explain or, where the outputs have no labels, an output''s number
+            from 0.
+
+            Default: each row''s predicted class; the positive class, for a model with a single score.'
+        scale:
+          anyOf:
+          - type: string
+            const: margin
+          - type: 'null'
+          title: Scale
+          description: Relevance starts before a last softmax or sigmoid, if there is one.
+        hold:
+          anyOf:
+          - items:
+              type: string
+            type: array
+          - type: 'null'
+          title: Hold
+          description: 'Model inputs that keep the row''s values and get no attribution. Default: the
+            masks and
+
+            token types beside an input of token ids.'
+        rule:
+          type: string
+          enum:
+          - zero
+          - epsilon
+          - gamma
+          title: Rule
+          description: 'For dense and convolutional layers. epsilon damps weak units; gamma favours positive
+
+            weights.'
+          default: epsilon
+        epsilon:
+          type: number
+          minimum: 0.0
+          title: Epsilon
+          description: What the epsilon rule adds to the size of each unit's sum.
+          default: 1.0e-06
+        gamma:
+          type: number
+          minimum: 0.0
+          title: Gamma
+          description: The share by which the gamma rule raises positive weights.
+          default: 0.25
+      additionalProperties: false
+      type: object
+      title: Lrp
+      description: A network's output, handed back layer by layer in proportion to what each unit added.
     MethodDescription:
       properties:
         name:
@@ -2470,6 +3879,191 @@ components:
       - operators
       title: Model
       description: A stored model, and what it says of itself.
+    ModelReliance:
+      properties:
+        method:
+          type: string
+          const: model_reliance
+          title: Method
+          default: model_reliance
+        compare:
+          type: string
+          enum:
+          - difference
+          - ratio
+          title: Compare
+          description: 'ratio divides the loss after by the baseline loss, so 1 means no reliance. It
+            needs
+
+            scorers that are losses (neg_...).'
+          default: difference
+        intervals:
+          type: boolean
+          title: Intervals
+          description: Whether to give 95% confidence intervals, p-values and q-values.
+          default: true
+      additionalProperties: false
+      type: object
+      title: ModelReliance
+      description: 'How much the loss rises when each row takes each other row''s value of a feature in
+        turn:
+
+        permutation importance without the randomness.'
+    NullImportance:
+      properties:
+        method:
+          type: string
+          const: null_importance
+          title: Method
+          default: null_importance
+        learner:
+          type: string
+          enum:
+          - random_forest
+          - extra_trees
+          - decision_tree
+          - linear
+          title: Learner
+          description: 'The scikit-learn estimator. Trees give their impurity importances, and linear
+            its
+
+            standardized coefficients.'
+          default: random_forest
+        n_shuffles:
+          type: integer
+          minimum: 1.0
+          title: N Shuffles
+          description: How many times to refit on shuffled labels. No p-value is below 1 / (n_shuffles
+            + 1).
+          default: 100
+      additionalProperties: false
+      type: object
+      title: NullImportance
+      description: 'Whether a learner finds a feature more important than it does when the labels are
+
+        shuffled. The learner is fitted here, so this describes the data and not the model.'
+    Occlusion:
+      properties:
+        method:
+          type: string
+          const: occlusion
+          title: Method
+          default: occlusion
+        baseline:
+          anyOf:
+          - type: string
+            enum:
+            - zeros
+            - mean
+          - type: integer
+            exclusiveMaximum: 9.223372036854776e+18
+            minimum: 0.0
+          - items:
+              type: integer
+              exclusiveMaximum: 9.223372036854776e+18
+              minimum: 0.0
+            type: array
+            minItems: 1
+          - type: string
+            pattern: ^dataset_\w+$
+          - type: 'null'
+          title: Baseline
+          description: 'The reference: zeros; mean (the mode for categories); a row''s number; or several
+            rows, by
+
+            their numbers or a dataset''s id, whose answers are averaged. Default: mean for tables, zeros
+
+            for images and embeddings.'
+        rows:
+          anyOf:
+          - items:
+              type: integer
+              exclusiveMaximum: 9.223372036854776e+18
+              minimum: 0.0
+            type: array
+            minItems: 1
+          - type: integer
+            minimum: 1.0
+          - type: string
+            const: all
+          - type: 'null'
+          title: Rows
+          description: 'The rows to explain: their numbers from 0, how many to sample, or all. Default:
+            a seeded
+
+            sample, whose size the result states.'
+        tokens:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Tokens
+          description: 'An array of the dataset with the tokens as text, to carry into the result. Default:
+            the
+
+            array named tokens, if there is one.'
+        scale:
+          anyOf:
+          - type: string
+            enum:
+            - margin
+            - output
+          - type: 'null'
+          title: Scale
+          description: 'Default: margin wherever a link follows it, and otherwise output.'
+        explained_class:
+          anyOf:
+          - type: boolean
+          - type: integer
+          - type: number
+          - type: string
+          - type: 'null'
+          title: Explained Class
+          description: 'The one class to explain or, where the outputs have no labels, an output''s number
+            from 0.
+
+            Default: every class for a table; each row''s top class for images and tokens.'
+        patch:
+          anyOf:
+          - type: integer
+            minimum: 1.0
+          - items:
+              type: integer
+              minimum: 1.0
+            type: array
+            minItems: 1
+          - type: 'null'
+          title: Patch
+          description: 'For images: a patch''s side, through all channels; or its size along each of the
+            input''s
+
+            axes. Default: an eighth of each side.'
+        mask_token:
+          anyOf:
+          - type: integer
+            exclusiveMaximum: 2147483648.0
+            minimum: 0.0
+          - type: 'null'
+          title: Mask Token
+          description: 'For token ids: the id that stands for a token that is taken away. Default: 0.'
+        stride:
+          anyOf:
+          - type: integer
+            minimum: 1.0
+          - items:
+              type: integer
+              minimum: 1.0
+            type: array
+            minItems: 1
+          - type: 'null'
+          title: Stride
+          description: 'For images: how far apart the patches start, as for `patch`. A pixel gets the
+            mean of the
+
+            patches that cover it. Default: they do not overlap.'
+      additionalProperties: false
+      type: object
+      title: Occlusion
+      description: How far a prediction drops when one feature, patch or token gives way to a baseline.
     Page_Dataset_:
       properties:
         items:
@@ -2544,6 +4138,90 @@ components:
       - items
       - next
       title: Page[Union[Model, PendingModel]]
+    PartialDependence:
+      properties:
+        method:
+          type: string
+          const: partial_dependence
+          title: Method
+          default: partial_dependence
+        scale:
+          type: string
+          enum:
+          - margin
+          - output
+          title: Scale
+          description: output draws values and probabilities; margin, what goes into the link, such as
+            log-odds.
+          default: output
+        ice:
+          type: boolean
+          title: Ice
+          description: Keep each row's own curve too.
+          default: false
+        pairs:
+          anyOf:
+          - items:
+              prefixItems:
+              - type: string
+              - type: string
+              type: array
+              maxItems: 2
+              minItems: 2
+            type: array
+            minItems: 1
+            uniqueItems: true
+          - type: 'null'
+          title: Pairs
+          description: 'Pairs of features to draw as surfaces. Single features are then drawn only if
+            `only` names
+
+            them.'
+        grid_resolution:
+          anyOf:
+          - type: integer
+            maximum: 1000.0
+            minimum: 2.0
+          - type: 'null'
+          title: Grid Resolution
+          description: 'The most points a feature gets. Default: 100, or 20 in a pair.'
+        percentiles:
+          prefixItems:
+          - type: number
+            maximum: 1.0
+            minimum: 0.0
+          - type: number
+            maximum: 1.0
+            minimum: 0.0
+          type: array
+          maxItems: 2
+          minItems: 2
+          title: Percentiles
+          description: Where the grid starts and ends, for a feature with more values than points.
+          default:
+          - 0.05
+          - 0.95
+        grid:
+          anyOf:
+          - additionalProperties:
+              items:
+                anyOf:
+                - type: boolean
+                - type: integer
+                - type: number
+                - type: string
+              type: array
+              maxItems: 1000
+              minItems: 1
+              uniqueItems: true
+            type: object
+          - type: 'null'
+          title: Grid
+          description: 'Your own points for some features, as {"feature": [values]}.'
+      additionalProperties: false
+      type: object
+      title: PartialDependence
+      description: The mean prediction as a feature, or a pair, is set to each value of a grid.
     PendingModel:
       properties:
         id:
@@ -2594,11 +4272,16 @@ components:
           - difference
           - ratio
           title: Compare
-          description: 'ratio divides the shuffled loss by the baseline loss, so 1 means no reliance.
-            It needs
+          description: 'ratio divides the loss after by the baseline loss, so 1 means no reliance. It
+            needs
 
             scorers that are losses (neg_...).'
           default: difference
+        intervals:
+          type: boolean
+          title: Intervals
+          description: Whether to give 95% confidence intervals, p-values and q-values.
+          default: true
       additionalProperties: false
       type: object
       title: Permutation
@@ -2664,6 +4347,400 @@ components:
       - versions
       title: Provenance
       description: What gave the numbers.
+    Sage:
+      properties:
+        method:
+          type: string
+          const: sage
+          title: Method
+          default: sage
+        background:
+          anyOf:
+          - items:
+              type: integer
+              exclusiveMaximum: 9.223372036854776e+18
+              minimum: 0.0
+            type: array
+            minItems: 1
+          - type: integer
+            minimum: 1.0
+          - type: string
+            const: all
+          - type: string
+            pattern: ^dataset_\w+$
+          - type: 'null'
+          title: Background
+          description: 'The rows that stand in for absent features: their numbers from 0, how many to
+            sample, all,
+
+            or the id of a dataset, which is used whole. Default: a seeded sample of 100.'
+        tolerance:
+          type: number
+          exclusiveMaximum: 1.0
+          exclusiveMinimum: 0.0
+          title: Tolerance
+          description: Stop once every standard error is below this share of the largest value.
+          default: 0.02
+        max_samples:
+          type: integer
+          maximum: 100000000.0
+          minimum: 1024.0
+          title: Max Samples
+          description: Stop in any case after this many samples, each of one row and one order of the
+            features.
+          default: 100000
+      additionalProperties: false
+      type: object
+      title: Sage
+      description: Each feature's fair share of the score that the model gains over knowing no feature.
+    Saliency:
+      properties:
+        method:
+          type: string
+          const: saliency
+          title: Method
+          default: saliency
+        rows:
+          anyOf:
+          - items:
+              type: integer
+              exclusiveMaximum: 9.223372036854776e+18
+              minimum: 0.0
+            type: array
+            minItems: 1
+          - type: integer
+            minimum: 1.0
+          - type: string
+            const: all
+          - type: 'null'
+          title: Rows
+          description: 'The rows to explain: their numbers from 0, how many to sample, or all. Default:
+            a seeded
+
+            sample, whose size the result states.'
+        tokens:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Tokens
+          description: 'An array of the dataset with the tokens as text, to carry into the result. Default:
+            the
+
+            array named tokens, if there is one.'
+        explained_class:
+          anyOf:
+          - type: boolean
+          - type: integer
+          - type: number
+          - type: string
+          - type: 'null'
+          title: Explained Class
+          description: 'The class to explain or, where the outputs have no labels, an output''s number
+            from 0.
+
+            Default: each row''s predicted class; the positive class, for a model with a single score.'
+        scale:
+          anyOf:
+          - type: string
+            enum:
+            - margin
+            - output
+          - type: 'null'
+          title: Scale
+          description: 'margin explains the value before a last softmax or sigmoid, and output the value
+            after it.
+
+            Default: whichever the model gives.'
+        hold:
+          anyOf:
+          - items:
+              type: string
+            type: array
+          - type: 'null'
+          title: Hold
+          description: 'Model inputs that keep the row''s values and get no attribution. Default: the
+            masks and
+
+            token types beside an input of token ids.'
+        absolute:
+          type: boolean
+          title: Absolute
+          description: Whether to drop the gradient's sign.
+          default: true
+      additionalProperties: false
+      type: object
+      title: Saliency
+      description: How steeply a network's output changes with each input value.
+    Shap:
+      properties:
+        method:
+          type: string
+          const: shap
+          title: Method
+          default: shap
+        background:
+          anyOf:
+          - items:
+              type: integer
+              exclusiveMaximum: 9.223372036854776e+18
+              minimum: 0.0
+            type: array
+            minItems: 1
+          - type: integer
+            minimum: 1.0
+          - type: string
+            const: all
+          - type: string
+            pattern: ^dataset_\w+$
+          - type: 'null'
+          title: Background
+          description: 'The rows that stand in for absent features: their numbers from 0, how many to
+            sample, all,
+
+            or the id of a dataset, which is used whole. Default: a seeded sample of 100.'
+        rows:
+          anyOf:
+          - items:
+              type: integer
+              exclusiveMaximum: 9.223372036854776e+18
+              minimum: 0.0
+            type: array
+            minItems: 1
+          - type: integer
+            minimum: 1.0
+          - type: string
+            const: all
+          - type: 'null'
+          title: Rows
+          description: 'The rows to explain: their numbers from 0, how many to sample, or all. Default:
+            a seeded
+
+            sample, whose size the result states.'
+        scale:
+          anyOf:
+          - type: string
+            enum:
+            - margin
+            - output
+          - type: 'null'
+          title: Scale
+          description: 'Default: the margin, such as log-odds, wherever a link follows it, and else the
+            output.'
+        perturbation:
+          type: string
+          enum:
+          - interventional
+          - path_dependent
+          title: Perturbation
+          description: 'How a feature is left out. interventional gives it the background''s values. path_dependent,
+
+            for trees, splits a row between the branches as the background divides there; that background
+
+            is by default all the rows.'
+          default: interventional
+        algorithm:
+          type: string
+          enum:
+          - auto
+          - tree
+          - linear
+          - exact
+          - kernel
+          - permutation
+          - partition
+          title: Algorithm
+          description: 'tree, linear and exact give exact values; kernel and permutation estimate them;
+            partition
+
+            gives Owen values over clusters of correlated features. auto takes the first that suits.'
+          default: auto
+        n_samples:
+          anyOf:
+          - type: integer
+            maximum: 16777216.0
+            minimum: 4.0
+          - type: 'null'
+          title: N Samples
+          description: 'The most coalitions to ask about for each row, where they are sampled. Default:
+            2,048 and
+
+            two for each feature.'
+      additionalProperties: false
+      type: object
+      title: Shap
+      description: 'How much each feature adds to single predictions, as Shapley values: they sum to the
+        gap
+
+        between a row''s prediction and the background''s mean.'
+    ShapInteractions:
+      properties:
+        method:
+          type: string
+          const: shap_interactions
+          title: Method
+          default: shap_interactions
+        background:
+          anyOf:
+          - items:
+              type: integer
+              exclusiveMaximum: 9.223372036854776e+18
+              minimum: 0.0
+            type: array
+            minItems: 1
+          - type: integer
+            minimum: 1.0
+          - type: string
+            const: all
+          - type: string
+            pattern: ^dataset_\w+$
+          - type: 'null'
+          title: Background
+          description: 'The rows that stand in for absent features: their numbers from 0, how many to
+            sample, all,
+
+            or the id of a dataset, which is used whole. Default: a seeded sample of 100.'
+        rows:
+          anyOf:
+          - items:
+              type: integer
+              exclusiveMaximum: 9.223372036854776e+18
+              minimum: 0.0
+            type: array
+            minItems: 1
+          - type: integer
+            minimum: 1.0
+          - type: string
+            const: all
+          - type: 'null'
+          title: Rows
+          description: 'The rows to explain: their numbers from 0, how many to sample, or all. Default:
+            a seeded
+
+            sample, whose size the result states.'
+        scale:
+          anyOf:
+          - type: string
+            enum:
+            - margin
+            - output
+          - type: 'null'
+          title: Scale
+          description: 'Default: the margin, such as log-odds, wherever a link follows it, and else the
+            output.'
+        perturbation:
+          type: string
+          enum:
+          - interventional
+          - path_dependent
+          title: Perturbation
+          description: 'How a feature is left out. interventional gives it the background''s values. path_dependent,
+
+            for trees, splits a row between the branches as the background divides there; that background
+
+            is by default all the rows.'
+          default: interventional
+      additionalProperties: false
+      type: object
+      title: ShapInteractions
+      description: 'For trees: how much each pair of features adds to single predictions beyond what the
+        two add
+
+        apart (Lundberg et al. 2020). A feature''s terms sum to its SHAP value.'
+    SmoothGrad:
+      properties:
+        method:
+          type: string
+          const: smoothgrad
+          title: Method
+          default: smoothgrad
+        rows:
+          anyOf:
+          - items:
+              type: integer
+              exclusiveMaximum: 9.223372036854776e+18
+              minimum: 0.0
+            type: array
+            minItems: 1
+          - type: integer
+            minimum: 1.0
+          - type: string
+            const: all
+          - type: 'null'
+          title: Rows
+          description: 'The rows to explain: their numbers from 0, how many to sample, or all. Default:
+            a seeded
+
+            sample, whose size the result states.'
+        tokens:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Tokens
+          description: 'An array of the dataset with the tokens as text, to carry into the result. Default:
+            the
+
+            array named tokens, if there is one.'
+        explained_class:
+          anyOf:
+          - type: boolean
+          - type: integer
+          - type: number
+          - type: string
+          - type: 'null'
+          title: Explained Class
+          description: 'The class to explain or, where the outputs have no labels, an output''s number
+            from 0.
+
+            Default: each row''s predicted class; the positive class, for a model with a single score.'
+        scale:
+          anyOf:
+          - type: string
+            enum:
+            - margin
+            - output
+          - type: 'null'
+          title: Scale
+          description: 'margin explains the value before a last softmax or sigmoid, and output the value
+            after it.
+
+            Default: whichever the model gives.'
+        hold:
+          anyOf:
+          - items:
+              type: string
+            type: array
+          - type: 'null'
+          title: Hold
+          description: 'Model inputs that keep the row''s values and get no attribution. Default: the
+            masks and
+
+            token types beside an input of token ids.'
+        absolute:
+          type: boolean
+          title: Absolute
+          description: Whether to drop each gradient's sign before averaging.
+          default: true
+        noise_samples:
+          type: integer
+          maximum: 1000000.0
+          minimum: 1.0
+          title: Noise Samples
+          description: How many noisy copies.
+          default: 50
+        noise:
+          anyOf:
+          - type: number
+            minimum: 0.0
+          - type: 'null'
+          title: Noise
+          description: 'The noise''s standard deviation, in the input''s units. Default: a tenth of the
+            range of each
+
+            column of a table, or of all the values of an image or embedding.'
+      additionalProperties: false
+      type: object
+      title: SmoothGrad
+      description: Saliency, averaged over noisy copies of the row.
     TensorDescription:
       properties:
         name:
@@ -2714,6 +4791,15 @@ components:
           type: object
           title: Inputs
           description: The columns that fill each model input.
+        groups:
+          additionalProperties:
+            items:
+              type: string
+            type: array
+          type: object
+          title: Groups
+          description: The columns that are scored as one.
+          default: {}
         ignored_columns:
           items:
             type: string

@@ -70,7 +70,7 @@ class Daemon:
         finally:
             self.kill()
 
-    def until(self, condition, seconds=120):
+    def until(self, condition, seconds=300):
         """Wait for `condition`, and show the log if the process dies first."""
 
         def met():

@@ -52,6 +52,18 @@ def large():
     return {"model": slow(), "data": table(rows=1000)}
 
 
+def looping(times):
+    body = """
+        first = ReduceMax <axes = [1]> (x)
+        y = Loop(times, yes, first) <body = turn
+            (int64 i, bool go, float[N, 1] a) => (bool on, float[N, 1] b) {
+            on = Identity(go)
+            b = Sin(a)
+        }>
+    """
+    return small() | {"model": model(body, times=np.array(times), yes=np.array(True))}
+
+
 SHARDED = {"n_repeats": 8, "engine": "onnxruntime"}
 LONG = {"n_repeats": 10_000, "engine": "onnxruntime"}
 

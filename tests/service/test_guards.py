@@ -18,6 +18,7 @@ from tests.service.support import (
     WIDTH,
     is_gone,
     large,
+    looping,
     model,
     post,
     refused,
@@ -36,6 +37,7 @@ SETTINGS = {
     "HINGEON_MAX_UPLOAD_BYTES": 3_000_000,
     "HINGEON_MAX_OPTIONS_BYTES": 10_000,
     "HINGEON_MAX_MEMORY_BYTES": 600_000_000,
+    "HINGEON_MAX_LOOP_SECONDS": 0.5,
     "HINGEON_MAX_QUEUED_JOBS": 2,
     "HINGEON_MAX_REPEATS": 10_001,
     "HINGEON_IDLE_RUNNER_SECONDS": 2,
@@ -167,6 +169,12 @@ def test_a_job_past_the_memory_limit_fails_alone(ada):
     response = post(ada, small() | {"model": greedy}, WAIT)
     assert "HINGEON_MAX_MEMORY_BYTES" in refused(response, 422, "memory_exceeded")
     assert run(ada, small())["status"] == "succeeded"
+
+
+def test_an_endless_loop_fails_and_one_that_ends_does_not(ada):
+    response = post(ada, looping(2**62), WAIT)
+    assert "HINGEON_MAX_LOOP_SECONDS" in refused(response, 422, "endless_loop")
+    assert run(ada, looping(3))["status"] == "succeeded"
 
 
 @linux_only

@@ -19,6 +19,7 @@ from tests.service.support import (
     is_gone,
     large,
     linear,
+    looping,
     post,
     refused,
     run,
@@ -206,6 +207,14 @@ def test_a_small_job_passes_a_large_one_and_cancel_kills_the_runners(served, ser
         assert service.post(f"{address}/cancel").json()["status"] == "canceled"
     until(lambda: any(map(is_gone, before)))
     assert service.get(address).json()["status"] == "canceled"
+
+
+def test_a_small_job_runs_while_every_slot_is_held_by_a_long_step(service):
+    stuck = [submit(service, looping(2**62 - slot)) for slot in range(2)]
+    until(lambda: all(service.get(each).json()["status"] == "running" for each in stuck))
+    assert run(service, small())["status"] == "succeeded"
+    for address in stuck:
+        assert service.post(f"{address}/cancel").json()["status"] == "canceled"
 
 
 def test_a_final_status_never_changes(service):

@@ -1,10 +1,24 @@
-"""A full result, a page at a time, as JSON, CSV or Parquet."""
+"""A full result, or a page of it, as JSON, CSV or Parquet.
 
-import csv
-import io
-from typing import Any, Literal
+Each is written a little at a time: as Python objects or as text, a large result would take many
+times the memory of its arrays, and one long call would hold up every other request.
+"""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from typing import IO, Any, Literal
+
+import pyarrow as pa
+import pyarrow.compute
+import pyarrow.csv
+import pyarrow.parquet
+from pydantic_core import to_json
+
+from hingeon.core.arrays import Array
+from hingeon.core.bulk import ROW, Bulk
 from hingeon.service.views import Body
+from hingeon.worker.chunks import split
 
 Format = Literal["json", "csv", "parquet"]
 MEDIA_TYPES: dict[Format, str] = {
@@ -13,46 +27,93 @@ MEDIA_TYPES: dict[Format, str] = {
     "parquet": "application/vnd.apache.parquet",
 }
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_AT_ONCE = 2**19  # Bytes of arrays.
+_FORMULA = r"^([=+\-@\t\r])"
 
 
-def paged(result: Body, offset: int, limit: int | None) -> Body:
-    return result | {"importances": result["importances"][offset:][:limit]}
+def write(file: IO[bytes], format: Format, result: Body, bulk: Bulk | None, rows: slice) -> None:
+    """`bulk` is paged already. Without one, `rows` pages the importances."""
+    if format == "json":
+        shown = result if bulk else result | {"importances": result["importances"][rows]}
+        file.writelines(_json(shown, bulk or Bulk()))
+        return
+    parts = partial(_long_table, bulk) if bulk else partial(_importances, result, rows)
+    schema = _schema(parts())
+    writer = pyarrow.csv.CSVWriter if format == "csv" else pyarrow.parquet.ParquetWriter
+    with writer(file, schema) as table:
+        for part in parts():
+            columns = [_conformed(part, field, inert=format == "csv") for field in schema]
+            table.write_table(pa.table(columns, schema=schema))
 
 
-def columns(result: Body, offset: int, limit: int | None) -> dict[str, list[Any]]:
-    """One row per importance. A list such as `repeats` becomes `repeats_1`, `repeats_2`, ..."""
-    rows = [dict(_cells(importance)) for importance in result["importances"]]
-    names = dict.fromkeys(name for row in rows for name in row)
-    return {name: [row.get(name) for row in rows[offset:][:limit]] for name in names}
+def _json(fields: Body, bulk: Bulk) -> Iterator[bytes]:
+    by_row = {name: cube for name, cube in bulk.cubes.items() if ROW in cube.axes}
+    others = Bulk({name: cube for name, cube in bulk.cubes.items() if name not in by_row})
+    yield to_json(fields | others.lists())[:-1]
+    for name, cube in by_row.items():
+        yield b",%b:[" % to_json(name)
+        for first, page in split(Bulk({name: cube}), _AT_ONCE):
+            yield b"," * (first > 0) + to_json(page.lists()[name])[1:-1]
+        yield b"]"
+    if bulk.curves or fields.get("kind") == "curve":
+        yield b',"curves":['
+        for at, curve in enumerate(bulk.curves):
+            yield b"," * (at > 0)
+            yield from _json({}, curve)
+        yield b"]"
+    yield b"}"
 
 
-def _cells(importance: Body) -> list[tuple[str, Any]]:
-    cells: list[tuple[str, Any]] = []
+def _long_table(bulk: Bulk) -> Iterator[pa.Table]:
+    for each in [Bulk(bulk.cubes, [curve]) for curve in bulk.curves] or [bulk]:
+        for _, page in split(each, _AT_ONCE):
+            yield pa.table({name: _column(cells) for name, cells in page.tables()[0].items()})
+
+
+def _column(cells: Array) -> pa.Array:
+    try:
+        return pa.array(cells, from_pandas=True)
+    except (pa.ArrowInvalid, pa.ArrowTypeError):  # Numbers and text together.
+        return pa.array([None if cell is None else str(cell) for cell in cells])
+
+
+def _importances(result: Body, rows: slice) -> Iterator[pa.Table]:
+    """One line per importance. A list such as `repeats` becomes `repeats_1`, `repeats_2`, ..."""
+    lines = [dict(_cells(importance)) for importance in result["importances"]]
+    names = dict.fromkeys(name for line in lines for name in line)
+    yield pa.table({name: [line.get(name) for line in lines] for name in names})[rows]
+
+
+def _cells(importance: Body) -> Iterator[tuple[str, Any]]:
     for name, value in importance.items():
         if isinstance(value, list):
-            cells += [(f"{name}_{number}", each) for number, each in enumerate(value, 1)]
-        else:
-            cells.append((name, value))
-    return cells
+            yield from ((f"{name}_{number}", each) for number, each in enumerate(value, 1))
+        elif value is not None:
+            yield name, value
 
 
-def as_csv(table: dict[str, list[Any]]) -> bytes:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(table)
-    writer.writerows(map(_inert, row) for row in zip(*table.values(), strict=True))
-    return text.getvalue().encode()
+def _schema(parts: Iterator[pa.Table]) -> pa.Schema:
+    """Curves differ in their columns, and a grid is numbers for one and text for another."""
+    seen: defaultdict[str, set[pa.DataType]] = defaultdict(set)
+    for part in parts:
+        for field in part.schema:
+            seen[field.name] |= {field.type} - {pa.null()}
+
+    def common(types: set[pa.DataType]) -> pa.DataType:
+        if len(types) == 1:
+            return next(iter(types))
+        return pa.string() if pa.string() in types else pa.float64()
+
+    return pa.schema({name: common(types) for name, types in seen.items()})
 
 
-def _inert(cell: Any) -> Any:
-    """Keep a spreadsheet from running a column's name as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
-
-
-def as_parquet(table: dict[str, list[Any]]) -> bytes:
-    import pyarrow.parquet  # Most API processes never need its 60 MB.
-
-    file = io.BytesIO()
-    pyarrow.parquet.write_table(pyarrow.table(table), file)
-    return file.getvalue()
+def _conformed(part: pa.Table, field: pa.Field, *, inert: bool) -> pa.Array:
+    if field.name not in part.column_names:
+        return pa.nulls(len(part), field.type)
+    column = part[field.name]
+    if inert and column.type == pa.string():
+        # A spreadsheet would run such text as a formula. Negative numbers among text stay numbers.
+        guarded = pyarrow.compute.replace_substring_regex(column, _FORMULA, r"'\1")
+        numeric = pyarrow.compute.match_substring_regex(column, r"^-[0-9.]+(e[+-]?[0-9]+)?$")
+        column = pyarrow.compute.if_else(numeric, column, guarded)
+    return column.cast(field.type, safe=False)

@@ -1,12 +1,16 @@
-"""JSON and problem responses, and how the OpenAPI document lists the latter."""
+"""The kinds of response, and how the OpenAPI document lists problems."""
 
-from typing import Any
+from collections.abc import Callable, Iterator
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any
 
 from pydantic_core import to_json
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, Response, StreamingResponse
 
 from hingeon.service.problems import MEDIA_TYPE
+from hingeon.worker.errors import UnavailableError
 
+_CHUNK_BYTES = 2**20
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
     429: {"Retry-After": "5"},
@@ -30,6 +34,25 @@ _MEANINGS = {
 class Json(JSONResponse):
     def render(self, content: Any) -> bytes:
         return to_json(content) + b"\n"
+
+
+def spooled(write: Callable[[IO[bytes]], None], media_type: str, name: str | None) -> Response:
+    """What `write` puts in a file, on disk if it is large. A `name` makes it a download."""
+    file = SpooledTemporaryFile(_CHUNK_BYTES)  # noqa: SIM115
+    try:
+        write(file)
+    except OSError as error:
+        raise UnavailableError("storage", error) from error
+    headers = {"Content-Length": str(file.tell())}
+    if name:
+        headers["Content-Disposition"] = f'attachment; filename="{name}"'
+
+    def contents() -> Iterator[bytes]:
+        with file:
+            file.seek(0)
+            yield from iter(lambda: file.read(_CHUNK_BYTES), b"")
+
+    return StreamingResponse(contents(), headers=headers, media_type=media_type)
 
 
 def problem_response(body: dict[str, Any], **headers: str) -> Json:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from hingeon.core.request import Request
 from hingeon.core.results import Estimate, ModelDescription, Outcome, Record, Result, Wiring
@@ -39,6 +39,23 @@ class JobResult(Result):
     """One method's answer under one scorer."""
 
     error: Problem | None = None  # type: ignore[assignment]
+
+
+class FullResult(JobResult):
+    """A result with its bulk. A method may add arrays of its own; NaN is written as null."""
+
+    model_config = ConfigDict(extra="allow")
+
+    rows: list[int] | None = None
+    """The table's rows that were explained, counted from 0. `offset` and `limit` page them."""
+    features: list[str] | None = None
+    outputs: list[Any] | None = None
+    values: list[Any] | None = None
+    """For a local method: row × feature × output."""
+    base_values: list[Any] | None = None
+    """Row × output."""
+    curves: list[dict[str, Any]] | None = None
+    """Each with its `feature`, `grid` and `mean` (grid × output)."""
 
 
 class Provenance(Record):

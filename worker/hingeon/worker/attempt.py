@@ -7,16 +7,18 @@ from dataclasses import dataclass
 from functools import partial
 
 from hingeon.core.errors import RefusalError
-from hingeon.core.limits import Limits
 from hingeon.core.results import Failure
 from hingeon.worker.logs import log
 from hingeon.worker.runners.pool import Pool
-from hingeon.worker.runners.protocol import Finished, Planned, Upload, Work
+from hingeon.worker.runners.protocol import Chunk, Finished, Planned, Upload, Work
 from hingeon.worker.runners.runner import CrashError, OutOfMemoryError, Runner
+from hingeon.worker.settings import Settings
 from hingeon.worker.store import steps, uploads
 from hingeon.worker.store.blobs import Blobs
 from hingeon.worker.store.database import Database, Transaction
 from hingeon.worker.store.steps import Lease
+
+_BYTES_A_SECOND = 10**6  # Slower than any upload is read.
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,27 @@ class _UnwantedError(Exception):
 
 
 @dataclass(frozen=True)
+class _Listener:
+    db: Database
+    lease: Lease
+    unwanted: Callable[[], bool]
+
+    def watch(self, progress: float) -> None:
+        self.lease.progress = progress
+        if self.unwanted():
+            raise _UnwantedError
+
+    def keep(self, chunk: Chunk) -> None:
+        with self.db.write() as tx:
+            steps.save_chunk(tx, self.lease, chunk)
+
+
+@dataclass(frozen=True)
 class Performer:
+    settings: Settings
     db: Database
     blobs: Blobs
     pool: Pool
-    limits: Limits
     must_stop: Callable[[], bool]
 
     def attempt(self, lease: Lease) -> Report:
@@ -70,37 +88,35 @@ class Performer:
         # Loading a large model can take longer than all its job's shards. A runner that joins a
         # job therefore lets go of the shard first, and holds up nobody who could finish alone.
         joining = runner.model is None and step.kind == "shard" and step.attempt == 1
-
-        def watch(progress: float) -> None:
-            lease.progress = progress
-            if self.must_stop() or (lease.lost and not joining):
-                raise _UnwantedError
-
+        listener = _Listener(
+            self.db, lease, lambda: self.must_stop() or (lease.lost and not joining)
+        )
+        call = partial(runner.call, listener)
         if joining:
             with self.db.write() as tx:
                 steps.release(tx, lease)
         work = self._work(lease)
         if runner.model is None:
-            description = runner.call("describe", work, watch=watch)
+            description = call("describe", work)
             assert isinstance(description, bytes)
             with self.db.write() as tx:
                 uploads.describe(tx, model, description.decode())
             runner.model = model
         if joining:
-            return runner.call("load", work, watch=watch)  # With no lease, nothing is saved.
+            return call("load", work)  # With no lease, nothing is saved.
         if work.dataset_id is None:
             return Finished()
         if step.kind == "prepare":
-            return runner.call("prepare", work, watch=watch)
+            return call("prepare", work)
         if step.kind == "shard":
-            return runner.call("shard", work, step.position, watch=watch)
+            return call("shard", work, step.position)
         with self.db.read() as tx:
             outputs = steps.outputs(tx, work.job_id)
-        return runner.call("finish", work, outputs, watch=watch)
+        return call("finish", work, outputs)
 
     def _work(self, lease: Lease) -> Work:
         job = lease.job
-        local = {}
+        local, size = {}, 0
         for id_, file in json.loads(job.files).items():
             paths = self.blobs.paths(file["folder"], 1 + len(file["parts"]))
             if paths is None:
@@ -110,4 +126,14 @@ class Performer:
                     "and check that the API and the workers share one HINGEON_STORAGE_URL.",
                 )
             local[id_] = Upload(paths[0], dict(zip(file["parts"], paths[1:], strict=True)))
-        return Work(job.id, job.model_id, job.dataset_id, local, job.request, self.limits, job.plan)
+            size += file["size"]
+        return Work(
+            job_id=job.id,
+            model_id=job.model_id,
+            dataset_id=job.dataset_id,
+            uploads=local,
+            request=job.request,
+            limits=self.settings.limits,
+            plan=job.plan,
+            loop_seconds=self.settings.max_loop_seconds + size / _BYTES_A_SECOND,
+        )

@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -41,6 +42,7 @@ class Settings(BaseSettings, Limits):
     max_options_bytes: PositiveInt = 16 * 2**20
     max_memory_bytes: PositiveInt = 8 * 2**30
     max_run_seconds: PositiveFloat = 86_400
+    max_loop_seconds: PositiveFloat = 10
     max_queued_jobs: PositiveInt = 2_000
 
     retention_days: PositiveFloat | None = None
@@ -73,7 +75,7 @@ class Settings(BaseSettings, Limits):
             raise ValueError("a key is listed twice")
         return pairs
 
-    @property
+    @cached_property
     def limits(self) -> Limits:
         """The core's limits alone, so that no secret travels to a runner."""
         return Limits(**self.model_dump(include=set(Limits.model_fields)))

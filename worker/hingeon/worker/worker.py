@@ -42,7 +42,7 @@ class Worker:
         self.all_slots = settings.workers
         """Those of every live worker."""
         self._stop_by = math.inf
-        self._performer = Performer(db, blobs, pool, settings.limits, self._must_stop)
+        self._performer = Performer(settings, db, blobs, pool, self._must_stop)
 
     @property
     def draining(self) -> bool:

@@ -14,6 +14,7 @@ from rich.text import Text
 Body = dict[str, Any]
 
 _BAR_WIDTH = 20
+_MOST_LINES = 200
 _FILE_WIDTH = 200  # Output that is piped has no width to wrap at.
 
 
@@ -53,7 +54,10 @@ def print_job(job: Body) -> None:
             continue
         if result["measured"]:
             console.print(printable(result["measured"]), style="dim")
-        console.print(_ranking(result["importances"], "#" if console.options.ascii_only else "█"))
+        block = "#" if console.options.ascii_only else "█"
+        console.print(_ranking(result["importances"][:_MOST_LINES], block))
+        if (more := len(result["importances"]) - _MOST_LINES) > 0:
+            console.print(f" and {more:,} more, which --json lists.")
     for finding in job["findings"]:
         label = f"\n{finding['severity'].capitalize()} ({finding['code']}): "
         style = "bold yellow" if finding["severity"] == "warning" else "bold"

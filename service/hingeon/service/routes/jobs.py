@@ -8,10 +8,11 @@ from starlette.concurrency import run_in_threadpool
 
 from hingeon.core.errors import RefusalError
 from hingeon.service import exports, forms, views
-from hingeon.service.responses import Json, problem_response, problems
+from hingeon.service.responses import Json, problem_response, problems, spooled
 from hingeon.service.routes.common import Backend, Cursor, Limit, Owner, Served, page
-from hingeon.service.schemas import JOB_ID, MODEL_ID, Job, JobBrief, JobResult, Page
+from hingeon.service.schemas import JOB_ID, MODEL_ID, FullResult, Job, JobBrief, Page
 from hingeon.service.waiting import preferred_wait
+from hingeon.worker import chunks
 from hingeon.worker.errors import UnavailableError
 from hingeon.worker.logs import log
 from hingeon.worker.store import jobs
@@ -111,7 +112,7 @@ async def get_job(job_id: JobId, backend: Served, owner: Owner, prefer: Prefer =
 
 @router.get(
     "/{job_id}/results/{n}",
-    response_model=JobResult,
+    response_model=FullResult,
     responses={200: {"content": _DOWNLOADS}} | problems(404, 409),
 )
 def get_result(
@@ -120,12 +121,14 @@ def get_result(
     backend: Served,
     owner: Owner,
     format: exports.Format = "json",
-    offset: Annotated[int, Query(ge=0, description="How many rows to skip.")] = 0,
-    limit: Annotated[int | None, Query(ge=1, description="The most rows. Default: all.")] = None,
+    offset: Annotated[int, Query(ge=0, lt=2**31, description="How many rows to skip.")] = 0,
+    limit: Annotated[int | None, Query(ge=1, lt=2**31, description="Default: all rows.")] = None,
 ) -> Response:
-    """Read one result in full, with each repeat's value."""
+    """Read one result in full: each repeat's value, each row's values, or the curves."""
+    rows = slice(offset, offset + (limit or 2**62))
     with backend.db.read() as tx:
         job = jobs.get(tx, owner, job_id)
+        parts = jobs.chunks(tx, job_id, n, rows)
         stored = jobs.result(tx, job_id, n)
     if job.finished_at is None:
         detail = f"The job is still {job.status}. Read it with `Prefer: wait` until it is final."
@@ -135,15 +138,17 @@ def get_result(
         detail = f"This job ({job.status}) has {count} result(s), numbered from 0."
         raise RefusalError("result_not_found", detail)
     result = views.result(from_json(stored), job_id)
-    if format == "json":
-        return Json(exports.paged(result, offset, limit))
-    if result["error"]:
+    if result["error"] and format != "json":
         return problem_response(result["error"])
-    write = exports.as_csv if format == "csv" else exports.as_parquet
-    return Response(
-        write(exports.columns(result, offset, limit)),
-        headers={"Content-Disposition": f'attachment; filename="{job.id}-{n}.{format}"'},
-        media_type=exports.MEDIA_TYPES[format],
+    bulk = None
+    if parts:
+        bulk = chunks.join([chunks.unpack(part.body) for part in parts])
+        bulk = bulk.page(offset - parts[0].first_row, limit)
+    name = None if format == "json" else f"{job.id}-{n}.{format}"
+    return spooled(
+        lambda file: exports.write(file, format, result, bulk, rows),
+        exports.MEDIA_TYPES[format],
+        name,
     )
 
 

@@ -1,6 +1,7 @@
 """Inside a runner: answer the worker's calls, keeping what the next call may use again."""
 
 import json
+import signal
 import time
 from functools import cache, lru_cache
 from importlib import metadata
@@ -17,12 +18,16 @@ from hingeon.core.errors import RefusalError
 from hingeon.core.model.model import Model, load_model
 from hingeon.core.request import Request
 from hingeon.core.results import Failure, Outcome
+from hingeon.worker import chunks
 from hingeon.worker.logs import trace
-from hingeon.worker.runners.protocol import Finished, Planned, Tag, Work
+from hingeon.worker.runners.protocol import Chunk, Finished, Planned, Tag, Work
 
 Reply = tuple[Tag, bytes]
 
-_BULK: Any = {"error": True, "results": {"__all__": {"importances": {"__all__": {"repeats"}}}}}
+_NOT_IN_SUMMARY: Any = {
+    "error": True,
+    "results": {"__all__": {"importances": {"__all__": {"repeats"}}}},
+}
 _PROGRESS_SECONDS = 0.1
 
 
@@ -69,10 +74,16 @@ class Bench:
         return Tag.OUTPUT, b""
 
     def prepare(self, work: Work) -> Reply:
-        audit = self._the_audit(work)
-        plan = audit.plan()
+        # The timer's signal kills this process, as nothing else interrupts onnxruntime.
+        looping = "Loop" in self._the_model(work).operators
+        signal.setitimer(signal.ITIMER_PROF, work.loop_seconds if looping else 0)
+        try:
+            audit = self._the_audit(work)
+            plan = audit.plan()
+        finally:
+            signal.setitimer(signal.ITIMER_PROF, 0)
         if plan.small:
-            return _finished(plan, audit.complete(plan, self._report))
+            return self._finished(plan, audit.complete(plan, self._report))
         planned = Planned(
             plan=plan.model_dump_json(),
             summary=_summary(plan, wiring=plan.wiring, estimate=plan.estimate),
@@ -85,7 +96,20 @@ class Bench:
 
     def finish(self, work: Work, outputs: list[bytes | Failure]) -> Reply:
         plan = self._plan(work.plan)
-        return _finished(plan, self._the_audit(work).finish(plan, outputs))
+        return self._finished(plan, self._the_audit(work).finish(plan, outputs))
+
+    def _finished(self, plan: Plan, outcome: Outcome) -> Reply:
+        for position, result in enumerate(outcome.results):
+            for first_row, page in chunks.split(result.bulk) if result.bulk else ():
+                chunk = Chunk(position, first_row, chunks.pack(page))
+                self._worker.send_bytes(Tag.CHUNK + chunk.encode())
+        finished = Finished(
+            summary=_summary(plan, **outcome.model_dump(exclude=_NOT_IN_SUMMARY)),
+            results=[result.model_dump_json() for result in outcome.results],
+            engines=sorted({result.engine for result in outcome.results if result.engine}),
+            error=outcome.error,
+        )
+        return Tag.FINISHED, to_json(finished)
 
     def _the_model(self, work: Work) -> Model:
         self._model = self._model or _load(work, work.model_id)
@@ -124,13 +148,3 @@ def _load(work: Work, id_: str) -> Model:
 
 def _summary(plan: Plan, **fields: object) -> str:
     return to_json({**fields, "scoring": plan.scoring, "versions": versions()}).decode()
-
-
-def _finished(plan: Plan, outcome: Outcome) -> Reply:
-    finished = Finished(
-        summary=_summary(plan, **outcome.model_dump(exclude=_BULK)),
-        results=[result.model_dump_json() for result in outcome.results],
-        engines=sorted({result.engine for result in outcome.results if result.engine}),
-        error=outcome.error,
-    )
-    return Tag.FINISHED, to_json(finished)

@@ -7,6 +7,7 @@ stranger's file, and the worker does not trust it.
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -16,6 +17,7 @@ from hingeon.core.results import Failure
 
 class Tag(bytes, Enum):
     PROGRESS = b"%"
+    CHUNK = b"c"
     OUTPUT = b"o"
     PLANNED = b"p"
     FINISHED = b"f"
@@ -43,6 +45,24 @@ class Work:
     request: str
     limits: Limits
     plan: str | None
+    loop_seconds: float
+    """The CPU time that planning may take for a model with a Loop, which may never end."""
+
+
+class Chunk(NamedTuple):
+    """Part of a result's bulk, sent ahead of `Finished`."""
+
+    position: int
+    first_row: int
+    body: bytes
+
+    def encode(self) -> bytes:
+        return b"%d %d %b" % self
+
+    @classmethod
+    def decode(cls, message: bytes) -> "Chunk":
+        position, first_row, body = message.split(b" ", 2)
+        return cls(int(position), int(first_row), body)
 
 
 class Planned(BaseModel):

@@ -3,8 +3,8 @@
 import json
 import signal
 import time
-from collections.abc import Callable
 from contextlib import suppress
+from typing import Protocol
 
 import psutil
 
@@ -12,12 +12,18 @@ from hingeon.core.errors import RefusalError
 from hingeon.core.results import Failure
 from hingeon.worker.logs import log
 from hingeon.worker.runners.forkserver import ForkServer
-from hingeon.worker.runners.protocol import Finished, Planned, Tag
-
-Watch = Callable[[float], None]
-"""Told the progress many times a second. Whatever it raises kills the runner."""
+from hingeon.worker.runners.protocol import Chunk, Finished, Planned, Tag
 
 _WATCH_SECONDS = 0.05
+
+
+class Listener(Protocol):
+    """Hears of a call while it runs. Whatever it raises kills the runner."""
+
+    def watch(self, progress: float) -> None:
+        """Called many times a second."""
+
+    def keep(self, chunk: Chunk) -> None: ...
 
 
 class CrashError(RefusalError):
@@ -58,11 +64,11 @@ class Runner:
             return 0
         return int(usage.rss - getattr(usage, "shared", 0))
 
-    def call(self, name: str, *arguments: object, watch: Watch) -> bytes | Planned | Finished:
+    def call(self, listener: Listener, name: str, *arguments: object) -> bytes | Planned | Finished:
         """Run a method of `child.Bench`. Raises `RefusalError` if that gives no answer."""
         try:
             self._line.send((name, arguments))
-            tag, body = self._reply(watch)
+            tag, body = self._reply(listener)
         except (EOFError, OSError):
             raise _crash(self.kill()) from None
         except BaseException:
@@ -97,7 +103,7 @@ class Runner:
                 return self._server.end(self._process.pid)
         return None
 
-    def _reply(self, watch: Watch) -> tuple[Tag, bytes]:
+    def _reply(self, listener: Listener) -> tuple[Tag, bytes]:
         progress = 0.0
         while True:
             message = self._line.recv_bytes() if self._line.poll(_WATCH_SECONDS) else None
@@ -105,13 +111,22 @@ class Runner:
                 return Tag.OUT_OF_MEMORY, b""
             if message:
                 tag, body = Tag(message[:1]), message[1:]
-                if tag is not Tag.PROGRESS:
+                if tag is Tag.PROGRESS:
+                    progress = float(body)
+                elif tag is Tag.CHUNK:
+                    listener.keep(Chunk.decode(body))
+                else:
                     return tag, body
-                progress = float(body)
-            watch(progress)
+            listener.watch(progress)
 
 
-def _crash(exit_code: int | None) -> CrashError:
+def _crash(exit_code: int | None) -> RefusalError:
+    if exit_code == -signal.SIGPROF:
+        return RefusalError(
+            "endless_loop",
+            "The model has a Loop, and a trial on a few rows did not end. If it is only slow, "
+            "have HINGEON_MAX_LOOP_SECONDS raised.",
+        )
     cause = signal.strsignal(-exit_code) if exit_code and exit_code < 0 else "no reason given"
     advice = (
         "The machine may have run out of memory: try a lower `max_rows`."

@@ -68,7 +68,12 @@ def create(tx: Transaction, owner: str, order: Order) -> str:
     ids = filter(None, [order.model_id, order.dataset_id, *order.further_ids])
     used = {id_: uploads.get(tx, owner, id_) for id_ in ids}
     files = {
-        id_: {"folder": upload.folder, "parts": json.loads(upload.parts), "sha256": upload.sha256}
+        id_: {
+            "folder": upload.folder,
+            "parts": json.loads(upload.parts),
+            "sha256": upload.sha256,
+            "size": upload.size,
+        }
         for id_, upload in used.items()
     }
     job_id = f"{'job' if order.dataset_id else 'inspection'}_{tx.new_id()}"
@@ -96,7 +101,8 @@ def create(tx: Transaction, owner: str, order: Order) -> str:
 
 def start_over(tx: Transaction, job_id: str) -> None:
     """Leave the job with its first step and no other."""
-    tx.run("DELETE FROM steps WHERE job_id = :job", job=job_id)
+    for table in ("steps", "chunks"):
+        tx.run(f"DELETE FROM {table} WHERE job_id = :job", job=job_id)
     tx.insert("steps", {"job_id": job_id, "kind": "prepare", "state": "ready", "weight": 1})
 
 
@@ -127,6 +133,20 @@ def result(tx: Transaction, job_id: str, position: int) -> str | None:
     query = "SELECT body FROM results WHERE job_id = :job AND position = :position"
     body: str | None = tx.value(query, job=job_id, position=position)
     return body
+
+
+def chunks(tx: Transaction, job_id: str, position: int, rows: slice) -> Sequence[Row]:
+    """Those that hold these rows of a result's bulk. One at least, if it has a bulk."""
+    of_result = "FROM chunks WHERE job_id = :job AND position = :position"
+    return tx.all(
+        f"""SELECT first_row, body {of_result} AND first_row < :stop
+        AND first_row >= (SELECT max(first_row) {of_result} AND first_row <= :start)
+        ORDER BY first_row""",
+        job=job_id,
+        position=position,
+        start=rows.start,
+        stop=rows.stop,
+    )
 
 
 def unfinished(tx: Transaction, ids: list[str]) -> list[str]:

@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass
 
 from hingeon.core.results import Failure
-from hingeon.worker.runners.protocol import Finished, Planned
+from hingeon.worker.runners.protocol import Chunk, Finished, Planned
 from hingeon.worker.store import counters, jobs
 from hingeon.worker.store.database import Row, Transaction
 
@@ -170,6 +170,12 @@ def outputs(tx: Transaction, job_id: str) -> list[bytes | Failure]:
         Failure.model_validate_json(shard.failure) if shard.failure else shard.output
         for shard in tx.all(query, job=job_id)
     ]
+
+
+def save_chunk(tx: Transaction, lease: Lease, chunk: Chunk) -> None:
+    """Nobody reads it until `save_results`. An earlier attempt's is the same."""
+    if _update(tx, lease, "progress = progress"):
+        tx.insert("chunks", {"job_id": lease.job.id, **chunk._asdict()}, conflict="DO NOTHING")
 
 
 def save_results(tx: Transaction, lease: Lease, finished: Finished) -> None:

@@ -111,6 +111,13 @@ def upgrade() -> None:
         _key("position", Integer),
         _required("body", Text),
     )
+    op.create_table(  # The arrays of local results and curves.
+        "chunks",
+        _key("job_id", Text, _part_of("jobs.id")),
+        _key("position", Integer),
+        _key("first_row", BigInteger),
+        _required("body", LargeBinary),
+    )
     op.create_table(
         "workers",
         _key("name", Text),

@@ -1,0 +1,82 @@
+"""Local values and curves reach a caller exactly as the library gives them."""
+
+import io
+import json
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from hingeon.core import explain
+from hingeon.core.bulk import Bulk
+from hingeon.service import exports
+from hingeon.worker import chunks
+from tests.exports import Case
+from tests.service.support import WIDTH, linear, run, table
+
+
+def result(service, files, method, **fields):
+    job = run(service, files, methods=json.dumps(method), **fields)
+    assert not {"values", "curves"} & job["results"][0].keys()
+    return lambda **query: service.get(f"/v1/jobs/{job['id']}/results/0", params=query)
+
+
+def test_local_values_are_paged_across_chunks(service):
+    rows = 40_000
+    data = table(rows=rows)
+    method = {"method": "occlusion", "rows": rows, "baseline": "zeros"}
+    read = result(service, {"model": linear(), "data": data}, method)
+    x = pd.read_csv(io.BytesIO(data)).drop(columns="y").to_numpy()
+    whole = read().json()
+    assert whole["rows"] == list(range(rows))
+    np.testing.assert_allclose(np.array(whole["values"])[..., 0], x * np.arange(WIDTH), atol=0.06)
+    for offset, limit in [(0, 1), (5, 39_000), (39_998, 10), (rows, 1)]:
+        page = read(offset=offset, limit=limit).json()
+        assert page["values"] == whole["values"][offset : offset + limit]
+        assert page["features"] == whole["features"]
+    long = pd.read_parquet(io.BytesIO(read(format="parquet").content))
+    assert long["value"].tolist() == np.ravel(whole["values"]).tolist()
+    text = pd.read_csv(io.BytesIO(read(format="csv", offset=7, limit=1).content))
+    assert text["feature"].tolist() == whole["features"]
+    assert set(text["row"]) == {7}
+
+
+@pytest.mark.parametrize(
+    "method", [{"method": "partial_dependence", "ice": True}, {"method": "ale"}]
+)
+def test_curves_over_numbers_and_text_equal_the_librarys(service, method):
+    case = Case("skl_column_transformer")
+    files = {"model": case.model.read_bytes(), "data": case.data.read_bytes()}
+    target = case.request["target"]
+    bulk = explain(case.model, case.data, methods=[method], target=target).results[0].bulk
+    read = result(service, files, method, target=target)
+    whole, page = read().json(), read(offset=1, limit=2).json()
+    assert {name: whole[name] for name in bulk.lists()} == bulk.lists()
+    assert page["curves"] == bulk.page(1, 2).lists()["curves"]
+    for format, parse in [
+        ("csv", partial(pd.read_csv, low_memory=False)),
+        ("parquet", pd.read_parquet),
+    ]:
+        long = parse(io.BytesIO(read(format=format).content))
+        expected = np.concatenate([part["mean"] for part in bulk.tables()])
+        np.testing.assert_allclose(long["mean"], expected, rtol=1e-6)
+        assert read(format=format, offset=10**6).status_code == 200
+
+
+def test_gaps_and_users_text_survive_storage_and_stay_text():
+    bulk = Bulk.of(
+        rows=("row", [4, 2]),
+        features=("feature", ["=cmd()", "-é\n"]),
+        cells=("row feature", np.array([[-1.5, "@x"], [None, np.int64(3)]], object)),
+        values=("row feature", [[np.nan, 1.0], [2.0, 3.0]]),
+    )
+    stored = [chunks.pack(page) for _, page in chunks.split(bulk, size=1)]
+    assert len(stored) == 2
+    assert chunks.join([chunks.unpack(chunk) for chunk in stored]) == bulk
+    file = io.BytesIO()
+    exports.write(file, "csv", {}, bulk, slice(None))
+    text = pd.read_csv(io.BytesIO(file.getvalue()), dtype=str, keep_default_na=False)
+    assert text["feature"].tolist() == ["'=cmd()", "'-é\n"] * 2
+    assert text["cell"].tolist() == ["-1.5", "'@x", "", "3"]
+    assert text["value"].tolist() == ["", "1", "2", "3"]

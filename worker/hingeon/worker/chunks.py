@@ -1,0 +1,71 @@
+"""A result's bulk as stored: runs of rows, so that a page reads little and no write is long.
+
+A chunk is one line of JSON, which names the arrays and holds those of text, followed by the
+numeric ones in NumPy's .npy format.
+"""
+
+import io
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from pydantic_core import from_json, to_json
+
+from hingeon.core.bulk import ROW, Bulk, Cube
+
+_CHUNK_BYTES = 4 * 2**20
+
+
+def split(bulk: Bulk, size: int = _CHUNK_BYTES) -> Iterator[tuple[int, Bulk]]:
+    """Pages of about `size` bytes, each with its first row. There is always one."""
+    cubes = [cube for each in (bulk, *bulk.curves) for cube in each.cubes.values()]
+    by_row = [cube.values for cube in cubes if ROW in cube.axes]
+    if not by_row or not len(by_row[0]):
+        yield 0, bulk
+        return
+    rows = len(by_row[0])
+    step = max(rows * size // sum(values.nbytes for values in by_row), 1)
+    for first in range(0, rows, step):
+        yield first, bulk.page(first, step)
+
+
+def join(pages: Sequence[Bulk]) -> Bulk:
+    """The reverse of `split`."""
+    cubes = {
+        name: Cube(cube.axes, np.concatenate([page[name] for page in pages]))
+        if ROW in cube.axes
+        else cube
+        for name, cube in pages[0].cubes.items()
+    }
+    curves = zip(*(page.curves for page in pages), strict=True)
+    return Bulk(cubes, [join(curve) for curve in curves])
+
+
+def pack(bulk: Bulk) -> bytes:
+    numbers = io.BytesIO()
+
+    def outline(part: Bulk) -> dict[str, Any]:
+        cubes = {}
+        for name, (axes, values) in part.cubes.items():
+            cubes[name] = {"axes": axes, "shape": values.shape}
+            if values.dtype == object:
+                cubes[name]["cells"] = values.ravel().tolist()
+            else:
+                np.save(numbers, values, allow_pickle=False)
+        return {"cubes": cubes, "curves": [outline(curve) for curve in part.curves]}
+
+    head = to_json(outline(bulk), inf_nan_mode="null", fallback=lambda scalar: scalar.item())
+    return head + b"\n" + numbers.getvalue()
+
+
+def unpack(chunk: bytes) -> Bulk:
+    file = io.BytesIO(chunk)
+
+    def filled(outline: dict[str, Any]) -> Bulk:
+        cubes = {}
+        for name, cube in outline["cubes"].items():
+            values = np.array(cube["cells"], object) if "cells" in cube else np.load(file)
+            cubes[name] = Cube(tuple(cube["axes"]), values.reshape(cube["shape"]))
+        return Bulk(cubes, [filled(curve) for curve in outline["curves"]])
+
+    return filled(from_json(file.readline()))
