@@ -134,6 +134,15 @@ def test_refits_are_scored_against_the_model():
     assert found["rest"].mean == pytest.approx(refit_mse([1.5, 0, 0]) - baseline)
 
 
+def test_a_refit_under_the_wrong_name_is_flagged():
+    x = X + np.array([0, 100, 0])
+    fewer = x[["b", "c"]].to_numpy()
+    refit = as_model(export(make_pipeline(StandardScaler(), Ridge()).fit(fewer, Y), fewer))
+    methods = [{"method": "drop_column", "refits": {"a": "m", "b": "m"}}]
+    findings = explain(MODEL, x, Y, methods=methods, uploads={"m": refit}).findings
+    assert [each.features for each in findings if each.code == "refit_suspect"] == [["b"]]
+
+
 def test_a_refit_may_take_named_columns():
     def fitted(x):
         encode = make_column_transformer((OneHotEncoder(), ["kind"]), remainder="passthrough")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -12,8 +13,8 @@ from hingeon.core.errors import RefusalError
 from hingeon.core.methods.base import Method, MethodOptions, Piece, Progress
 from hingeon.core.methods.learners import Learner, LearnerName
 from hingeon.core.methods.pieces import cut, piece_count
-from hingeon.core.methods.refits import own_scores, refit_scores, refitted_players
-from hingeon.core.results import Importance, Result
+from hingeon.core.methods.refits import own_scores, refit_scores, refit_suspect, refitted_players
+from hingeon.core.results import Finding, Importance, Result
 from hingeon.core.scoring import make_scorer
 from hingeon.core.study import Study
 
@@ -71,10 +72,14 @@ def run(study: Study, options: DropColumn, piece: Piece, progress: Progress) -> 
     scores = []
     if options.refits:
         refits = list(refitted_players(study, options.refits).items())
-        for fit in fits:
-            scores.append(refit_scores(study, *refits[fit - 1]) if fit else own_scores(study))
+        suspect = np.zeros(len(fits), bool)
+        for at, fit in enumerate(fits):
+            own, suspect[at] = (
+                refit_scores(study, *refits[fit - 1]) if fit else (own_scores(study), False)
+            )
+            scores.append(own)
             progress(len(scores) / len(fits))
-        return {"scores": np.array(scores)}
+        return {"scores": np.array(scores), "suspect": suspect}
     learner = _learner(study, options)
     dropped = [np.empty(0, int), *map(learner.design.columns, study.players.values())]
     with learner.fitting():
@@ -86,9 +91,13 @@ def run(study: Study, options: DropColumn, piece: Piece, progress: Progress) -> 
     return {"scores": np.array(scores)}
 
 
-def merge(study: Study, options: DropColumn, parts: Sequence[tuple[Piece, Arrays]]) -> list[Result]:
+def merge(
+    study: Study, options: DropColumn, parts: Sequence[tuple[Piece, Arrays]]
+) -> list[Result | Finding]:
+    suspects = []
     if options.refits:
         names = list(refitted_players(study, options.refits))
+        suspects = list(compress(names, np.concatenate([each["suspect"] for _, each in parts])[1:]))
         measured = (
             "of the model, minus that of your refit without the feature, on "
             f"{study.rows:,} rows. They should be rows that none of the models was trained on."
@@ -102,7 +111,7 @@ def merge(study: Study, options: DropColumn, parts: Sequence[tuple[Piece, Arrays
         )
     scores = np.concatenate([arrays["scores"] for _, arrays in parts])
     scores = scores.reshape(-1, 1 + len(names), len(study.scorers)).T  # (scorers, fits, folds)
-    return [
+    results = [
         Result(
             method=options.method,
             scoring=scorer.name,
@@ -112,6 +121,7 @@ def merge(study: Study, options: DropColumn, parts: Sequence[tuple[Piece, Arrays
         )
         for scorer, own in zip(study.scorers, scores, strict=True)
     ]
+    return [*results, *refit_suspect(suspects)]
 
 
 def _importances(names: Sequence[str], drops: Floats) -> list[Importance]:

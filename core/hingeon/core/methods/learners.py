@@ -26,8 +26,8 @@ WithImportances = Literal["random_forest", "extra_trees", "decision_tree", "line
 LearnerName = Literal["hist_gradient_boosting", WithImportances]
 
 _COSTS: dict[LearnerName, tuple[float, float]] = {  # Seconds for a fit, and for each value in it.
-    "hist_gradient_boosting": (0.1, 1e-6),
-    "random_forest": (0.1, 5e-5),
+    "hist_gradient_boosting": (0.15, 4e-6),
+    "random_forest": (0.1, 3e-5),
     "extra_trees": (0.1, 1.5e-5),
     "decision_tree": (0.002, 1e-6),
     "linear": (0.004, 3e-8),

@@ -1,11 +1,13 @@
 """The caller's own models, each trained without one feature or group, wired to the same rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from hingeon.core.errors import RefusalError, listing
+from hingeon.core.findings.feeding import column_order_suspect
 from hingeon.core.model.inputs import columns_named
 from hingeon.core.model.model import Model
+from hingeon.core.results import Finding
 from hingeon.core.study import Study
 
 
@@ -33,16 +35,30 @@ def refitted_players(study: Study, refits: Mapping[str, str]) -> dict[str, str]:
     return {name: ids[name] for name in study.players if name in ids}
 
 
-def refit_scores(study: Study, name: str, id_: str) -> list[float]:
-    """Each scorer's score for the model that was trained without this player."""
+def refit_scores(study: Study, name: str, id_: str) -> tuple[list[float], bool]:
+    """Each scorer's score for the model that was trained without this player, and whether that
+    model seems to have been built for other columns."""
     try:
-        return own_scores(_wired(study, name, id_))
+        refit = _wired(study, name, id_)
+        return own_scores(refit), any(column_order_suspect(refit))
     except RefusalError as refusal:
         raise RefusalError(
             refusal.code,
             f"The refit without {name!r} must take the model's other columns, in the same order, "
             f"and predict the same target. {refusal.detail}",
         ) from None
+
+
+def refit_suspect(names: list[str]) -> Iterator[Finding]:
+    if names:
+        yield Finding(
+            code="refit_suspect",
+            severity="warning",
+            features=names,
+            message=f"The refit given for {listing(names)} gets values far from those that it was "
+            "built for. Check that it was trained without just that, with the other columns in "
+            "the model's order; if not, its importance is too high.",
+        )
 
 
 def own_scores(study: Study) -> list[float]:
