@@ -114,6 +114,13 @@ def test_a_model_that_is_far_from_linear_is_flagged():
     assert ("poor_linear_fit", "warning") in fit(export(tree, X.to_numpy()))[2]
 
 
+def test_pieces_add_up():
+    x = pd.concat([X] * 4000)
+    dry = explain(linear(W), x, methods=["coefficients"], dry_run=True, engine="onnxruntime")
+    assert dry.estimate.shards > 1
+    assert signed(fit(linear(W), x, engine="onnxruntime")[0]) == pytest.approx(W * SD, rel=1e-6)
+
+
 def test_refusals():
     with pytest.raises(RefusalError, match="needs `target`"):
         fit(linear(W), fit_to="target")

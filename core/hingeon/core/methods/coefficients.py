@@ -1,6 +1,7 @@
 """Standardized coefficients of a least-squares fit, to the model's predictions or to the label."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import Literal
 
 import numpy as np
@@ -9,16 +10,18 @@ from hingeon.core.arrays import Array, Arrays, Floats, spans
 from hingeon.core.engines.base import Demand
 from hingeon.core.errors import RefusalError, listing
 from hingeon.core.methods.base import Method, MethodOptions, Piece, Progress
-from hingeon.core.methods.design import Design, design
+from hingeon.core.methods.design import design
+from hingeon.core.methods.pieces import cut, piece_count
 from hingeon.core.results import Finding, Importance, Result
 from hingeon.core.scales import Scale, scale_of
 from hingeon.core.study import Study
 
-_BLOCK_VALUES = 2**18
+_BLOCK_VALUES = 2**17
+_MOST_MOMENTS = 2**24  # Over all pieces, each of which hands in a square of them.
 _SINGULAR = 1e-11  # Of the largest eigenvalue: above what float32 rounding of a column leaves.
 _INFLATED, _UNIDENTIFIED = 10, 1e7  # Variance inflation factors.
 _POOR_FIT = 0.5
-_MULTIPLY, _COPY = 5e-11, 8e-9  # Seconds.
+_MULTIPLY, _COPY = 4e-11, 4e-9  # Seconds.
 
 
 class Coefficients(MethodOptions):
@@ -37,14 +40,41 @@ def plan(study: Study, options: Coefficients) -> list[Piece]:
     width = design(study, filled=True).width
     study.limits.enforce("max_fitted_columns", width, "Columns to fit, with one for each level")
     a_row = study.engine.predict_cost + width * (_COPY + width * _MULTIPLY)
-    return [Piece(seconds=study.rows * a_row + 4 * _MULTIPLY * width**3)]
+    count = min(piece_count(study.rows * a_row), max(_MOST_MOMENTS // width**2, 1))
+    return [
+        Piece(seconds=a_row * (stop - start), spans={"rows": (start, stop)})
+        for start, stop in cut(study.rows, count)
+    ]
 
 
-def run(study: Study, options: Coefficients, _: Piece, progress: Progress) -> Arrays:
-    layout, y = design(study, filled=True), _fitted_values(study, options)
-    width = layout.width
-    covariance = _covariance(layout, y, study.sample.weights(), progress)
-    spread = np.sqrt(covariance.diagonal()[:width])
+def run(study: Study, options: Coefficients, piece: Piece, progress: Progress) -> Arrays:
+    """Weighted sums of products of the design's columns, the fitted values and a constant.
+
+    They are taken about the heaviest row, so that a large offset costs no digits and a constant
+    column has a variance of exactly 0.
+    """
+    layout, weights, own = design(study, filled=True), study.sample.weights(), piece.span("rows")
+    first = 0 if weights is None else int(weights.argmax())
+    heaviest = slice(first, first + 1)
+    x_origin, y_origin = layout.matrix(heaviest), _fitted_values(study, options, heaviest)
+    size = layout.width + y_origin.size + 1
+    products = np.zeros((size, size))
+    for rows in spans(own.stop, max(_BLOCK_VALUES // size, size), own.start):
+        block = np.ones((rows.stop - rows.start, size))
+        np.subtract(layout.matrix(rows), x_origin, out=block[:, : layout.width])
+        block[:, layout.width : -1] = _fitted_values(study, options, rows) - y_origin
+        if weights is not None:
+            block *= np.sqrt(weights[rows, None] / weights[first])
+        products += block.T @ block
+        progress((rows.stop - own.start) / (own.stop - own.start))
+    return {"products": products}
+
+
+def _solve(study: Study, products: Floats) -> Arrays:
+    layout = design(study, filled=True)
+    width, moments = layout.width, products[:-1] / products[-1, -1]
+    covariance = moments[:, :-1] - np.outer(moments[:, -1], moments[:, -1])
+    spread = np.sqrt(covariance.diagonal()[:width].clip(min=0))
     spread[spread == 0] = np.inf
     correlation = covariance[:width, :width] / spread / spread[:, None]
     with_y = covariance[:width, width:] / spread[:, None]
@@ -79,7 +109,7 @@ def spread_of_sum(slopes: Floats, covariance: Floats) -> float:
 def merge(
     study: Study, options: Coefficients, parts: Sequence[tuple[Piece, Arrays]]
 ) -> list[Result | Finding]:
-    [(_, fit)] = parts
+    fit = _solve(study, reduce(np.add, (arrays["products"] for _, arrays in parts)))
     layout, scale = design(study, filled=True), _scale(study, options)
     importances = []
     for (name, player), magnitude in zip(study.players.items(), fit["magnitudes"], strict=True):
@@ -123,34 +153,16 @@ def _label_wording(study: Study, scale: Scale) -> str:
     return f"the target's share of {whose}"
 
 
-def _fitted_values(study: Study, options: Coefficients) -> Floats:
+def _fitted_values(study: Study, options: Coefficients, rows: slice) -> Floats:
     """(rows, outputs)."""
     scale, truth = _scale(study, options), study.truth
     if options.fit_to == "target" and truth:
-        return np.asarray(truth.y[:, None] == scale.classes if truth.classes else truth.y, float)
-    own = scale.study.swapper(Demand(labels=study.reading.output is None)).own()
-    study.require_finite(own, slice(None))
+        y = truth.y[rows]
+        return np.asarray(y[:, None] == scale.classes if truth.classes else y, float)
+    demand = Demand(labels=study.reading.output is None)
+    own = scale.study.engine.predict(study.frame, rows, demand)
+    study.require_finite(own, rows)
     return scale.read(own)
-
-
-def _covariance(layout: Design, y: Floats, weights: Floats | None, progress: Progress) -> Floats:
-    """Of the design's columns and then y's, a block of rows at a time.
-
-    Sums are taken about one of the rows, so a large offset costs no digits and a constant column
-    has a variance of exactly 0.
-    """
-    first = 0 if weights is None else int(weights.argmax())
-    origin = np.r_[layout.matrix(slice(first, first + 1))[0], y[first], 0]
-    products = np.zeros((len(origin), len(origin)))
-    for rows in spans(len(y), max(_BLOCK_VALUES // len(origin), len(origin))):
-        block = np.column_stack([layout.matrix(rows), y[rows], np.ones(len(y[rows]))])
-        block -= origin
-        if weights is not None:
-            block *= np.sqrt(weights[rows, None] / weights[first])
-        products += block.T @ block
-        progress(rows.stop / len(y))
-    moments = products[:-1] / products[-1, -1]
-    return np.asarray(moments[:, :-1] - np.outer(moments[:, -1], moments[:, -1]))
 
 
 def _collinear(study: Study, inflation: Array) -> Iterator[Finding]:

@@ -8,10 +8,11 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from hingeon.core.arrays import Array, Floats
 from hingeon.core.errors import RefusalError
@@ -32,6 +33,13 @@ _COSTS: dict[LearnerName, tuple[float, float]] = {  # Seconds for a fit, and for
     "decision_tree": (0.002, 1e-6),
     "linear": (0.004, 3e-8),
 }
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    import sklearn.ensemble  # noqa: F401  (Only the pools that are loaded are found.)
+
+    return ThreadpoolController()
 
 
 @dataclass(frozen=True)
@@ -72,10 +80,8 @@ class Learner:
     @contextmanager
     def fitting(self) -> Iterator[None]:
         """For `fit` and `predict`: one thread, and scikit-learn's complaints as refusals."""
-        import sklearn.ensemble  # noqa: F401  (Only thread pools that are loaded can be limited.)
-
         try:
-            with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+            with _thread_pools().limit(limits=1), warnings.catch_warnings(action="ignore"):
                 yield
         except RefusalError:
             raise
