@@ -11,7 +11,7 @@ from hingeon.core.engines.base import Demand, Engine, Player
 from hingeon.core.engines.blocks import Swapper
 from hingeon.core.engines.cut import CutEngine
 from hingeon.core.engines.runtime import RuntimeEngine
-from hingeon.core.engines.selection import disagreement, fast_engine
+from hingeon.core.engines.selection import disagreement, fast_engine, pays
 from hingeon.core.errors import RefusalError, listing
 from hingeon.core.limits import Limits
 from hingeon.core.memo import Memo
@@ -75,6 +75,7 @@ class Study:
         self.demand = Demand(
             labels=any(scorer.uses == "labels" for scorer in self.scorers),
             logged=truth.y if truth and not LOGARITHMIC.isdisjoint(names) else None,
+            ranks=any(scorer.uses == "ranks" for scorer in self.scorers),
         )
         self.runtime = RuntimeEngine(runner, reading, frame)
         self.use_engine(EngineChoice(name=self.runtime.name))
@@ -103,6 +104,8 @@ class Study:
         """Use the fastest engine that agrees with onnxruntime on this data."""
         if self.options.engine == "auto" and (fast := self.fast_engine):
             players = list(self.players.values())
+            if not pays(fast, self.runtime, self.frame, players, self.options.n_repeats):
+                return self.engine_choice
             if gap := disagreement(fast, self.runtime, self.frame, players, self.demand):
                 note = f"The {fast.name} engine gave way to onnxruntime. {gap}"
                 self.use_engine(EngineChoice(name=self.runtime.name, note=note))

@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from hingeon.core.library import explain
 
-_HEADER = '<ir_version: 8, opset_import: ["": 13, "ai.onnx.ml": 1]> tiny (float[N, 2] x) => (y)'
+_HEADER = '<ir_version: 8, opset_import: ["": 13, "ai.onnx.ml": 1, "com.microsoft": 1]> tiny (float[N, 2] x) => (y)'
 _TREE = """
     y = ai.onnx.ml.TreeEnsembleRegressor <
         n_targets = 1, nodes_treeids = [0, 0, 0, 0, 0], nodes_nodeids = [0, 1, 2, 3, 4],
@@ -18,9 +18,29 @@ _TREE = """
         target_weights = [-1.0, 0.0, 1.0]
     > (x)
 """
+_NETWORK = """
+    w = Constant <value = float[2, 2] {1, 2, 3, 4}> ()
+    v = Constant <value = float[2, 1] {1, -1}> ()
+    sums = MatMul(x, w)  units = Relu(sums)  y = MatMul(units, v)
+"""
+_LINEAR = "y = ai.onnx.ml.LinearRegressor <coefficients = [1.0, 2.0]> (x)"
+_DOUBLE = "w = Constant <value = double[2, 1] {1, 2}> ()  z = Cast <to = 11> (x)  y = MatMul(z, w)"
+_SVM = """
+    y = ai.onnx.ml.SVMRegressor <
+        kernel_type = "RBF", kernel_params = [1.0, 0.0, 3.0], n_supports = 1,
+        support_vectors = [0.0, 1.0], coefficients = [1.0], rho = [0.0]
+    > (x)
+"""
+_NEIGHBOURS = """
+    points = Constant <value = float[2, 2] {0, 1, 1, 0}> ()
+    k = Constant <value = int64[1] {1}> ()
+    distances = com.microsoft.CDist <metric = "sqeuclidean"> (x, points)
+    least, nearest = TopK <largest = 0> (distances, k)
+    y = Cast <to = 1> (nearest)
+"""
 _RANKED = {"task": "classification", "output_kind": "logit", "scoring": ["roc_auc", "average_precision", "f1"]}
 _AUDITS: list[tuple[str, dict[str, object]]] = [
-    (_TREE, {}),
+    *((body, {}) for body in (_TREE, _LINEAR, _DOUBLE, _NETWORK, _SVM, _NEIGHBOURS)),
     (_TREE, {"methods": ["impurity", {"method": "impurity", "measure": "loss_change"}]}),
     (_TREE, {**_RANKED, "groups": {"both": ["x"]}}),
 ]

@@ -7,7 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from hingeon.core.arrays import Array
+import numpy as np
+
+from hingeon.core.arrays import Array, Arrays
 from hingeon.core.model.frame import Frame
 from hingeon.core.model.prediction import Prediction
 
@@ -39,6 +41,8 @@ class Demand:
     """Whether predicted classes are wanted. Near ties must then fall as in onnxruntime."""
     logged: Array | None = None
     """For each row of the frame, the class whose probability will have its logarithm taken."""
+    ranks: bool = False
+    """Whether rows will be ordered by their scores. Equal rows must then stay tied."""
 
 
 Stacks = Iterator[tuple[slice, Prediction]]
@@ -67,3 +71,11 @@ class Engine(Protocol):
 
     def swap(self, swap: Swap, demand: Demand) -> tuple[Prediction, Stacks]:
         """The rows' own predictions, and those after each swap."""
+
+
+def paste(into: Arrays, shape: tuple[int, ...], place: tuple[slice, ...], part: Prediction) -> None:
+    """Put predictions at their place in a larger stack of this shape."""
+    for name, values in part.outputs.items():
+        if name not in into:
+            into[name] = np.empty((*shape, values.shape[-1]), values.dtype)
+        into[name][place] = values

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hingeon.core.arrays import Array, Arrays, spans
-from hingeon.core.engines.base import MOST_DRAWS, Demand, Engine, Player, Swap
+from hingeon.core.engines.base import MOST_DRAWS, Demand, Engine, Player, Swap, paste
 from hingeon.core.model.frame import Frame
 from hingeon.core.model.prediction import Prediction
 
@@ -77,8 +77,8 @@ class Swapper:
                 own: Arrays = {}
                 swapped: Arrays = {}
                 for block in self.blocks(players[group], everything, given):
-                    _paste(own, shape[2:], (block.rows,), block.own)
-                    _paste(swapped, shape, (block.players, block.draws, block.rows), block.swapped)
+                    paste(own, shape[2:], (block.rows,), block.own)
+                    paste(swapped, shape, (block.players, block.draws, block.rows), block.swapped)
                 reading = block.own.reading
                 before, after = Prediction(reading, own), Prediction(reading, swapped)
                 for one in spans(shape[0], 1):
@@ -89,17 +89,8 @@ class Swapper:
         outputs: Arrays = {}
         for rows in spans(len(self.frame), _MOST_ROWS):
             prediction = self.engine.predict(self.frame, rows, self.demand)
-            _paste(outputs, (len(self.frame),), (rows,), prediction)
+            paste(outputs, (len(self.frame),), (rows,), prediction)
         return Prediction(prediction.reading, outputs)
-
-
-def _paste(
-    into: Arrays, shape: tuple[int, ...], place: tuple[slice, ...], part: Prediction
-) -> None:
-    for name, values in part.outputs.items():
-        if name not in into:
-            into[name] = np.empty((*shape, values.shape[-1]), values.dtype)
-        into[name][place] = values
 
 
 def _even_step(count: int, most: int) -> int:

@@ -1,24 +1,27 @@
 """An engine made by cutting the graph into prefix, heavy nodes and tail."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from hingeon.core.arrays import Array, Arrays, spans
-from hingeon.core.engines.base import Demand, Player, Stacks, Swap
+from hingeon.core.arrays import Array, Arrays, even_spans, spans
+from hingeon.core.engines import doubts
+from hingeon.core.engines.base import Demand, Player, Stacks, Swap, paste
 from hingeon.core.engines.part import ColumnSwap, Part
 from hingeon.core.engines.runtime import RuntimeEngine
+from hingeon.core.engines.tail import Tail
 from hingeon.core.model.frame import Frame
-from hingeon.core.model.graph import Port
 from hingeon.core.model.lineage import Lineage
 from hingeon.core.model.prediction import Prediction
-from hingeon.core.model.session import Session
 
+_PART_VALUES = 2**21  # Values that the parts give at a time, however wide they are.
 _TAIL_VALUES = 2**16  # Values through the tail at a time, so that they stay in the cache.
-_SCORING_COST = 6e-9
-_NODE_COST = 1.5e-9
-_TIE = 1e-5  # Above float32's error in a sum of a thousand trees.
-_TINY_PROBABILITY = 1e-3
+_SCORING_COST = 4e-9
+
+_Draft = tuple[Prediction, Array]
+"""Predictions, and which of them onnxruntime must run instead."""
+_Drafts = Iterator[tuple[slice, _Draft]]
 
 
 class CutEngine:
@@ -28,19 +31,18 @@ class CutEngine:
 
     def __init__(self, runtime: RuntimeEngine, lineage: Lineage, parts: Sequence[Part]) -> None:
         self.name = "+".join(sorted({part.engine for part in parts}))
-        self.parts = parts
-        self._runtime = runtime
-        self._reading = runtime.reading
-        self.lineage = lineage
-        self._model = runtime.runner.model
-        self._graph = self._model.graph.rewritten([node for part in parts for node in part.head])
-        ends = {part.output for part in parts} | lineage.owners.keys()
-        tail = self._graph.upstream(self._reading.outputs(labels=True), ends)
-        self.carried = sorted(tail & lineage.owners.keys())
-        """Column-wise tensors that the tail reads directly."""
-        carried = sum(lineage.owners[name].size for name in self.carried)
-        self._tail_width = carried + sum(part.width for part in parts)
-        self._tail_cost = _SCORING_COST + _NODE_COST * (len(tail) + self._tail_width)
+        self.parts, self.lineage = parts, lineage
+        self._runtime, self._reading = runtime, runtime.reading
+        model = runtime.runner.model
+        self.tail = model.memo.get(
+            (Tail, lineage, self._reading), lambda: Tail(model, self._reading, lineage, parts)
+        )
+        self.carried = self.tail.carried
+
+    @property
+    def smooth(self) -> bool:
+        """Whether parts and tail alone give the scores, with no rows left for onnxruntime."""
+        return not self.tail.discontinuities.hidden(Demand())
 
     @property
     def predict_cost(self) -> float:
@@ -48,32 +50,27 @@ class CutEngine:
 
     def swap_cost(self, players: Sequence[Player], draws: int) -> float:
         heavy = sum(part.cost(self._places(part.input, players), draws) for part in self.parts)
-        return heavy + self._tail_cost * (1 + len(players) * draws)
+        runs = 1 if self.smooth else 3
+        return heavy + (_SCORING_COST + runs * self.tail.cost) * (1 + len(players) * draws)
 
     def predict(self, frame: Frame, rows: slice, demand: Demand) -> Prediction:
         nobody = np.empty((0, rows.stop - rows.start), np.int32)
         return self.swap(Swap(frame, rows, [], frame, nobody), demand)[0]
 
     def swap(self, swap: Swap, demand: Demand) -> tuple[Prediction, Stacks]:
-        carried = {name: self._in_columns(swap, name) for name in self.carried}
-        heavy = [(part, *part.swap(self._in_columns(swap, part.input))) for part in self.parts]
-        feeds = {name: each.columns.values[swap.rows] for name, each in carried.items()}
-        own = self.tail(feeds | {p.output: v.astype(p.dtype) for p, v, _ in heavy}, demand)
-        if len(rows := np.flatnonzero(_doubtful(own, swap.rows, demand))):
+        tensors = {*self.carried, *(part.input for part in self.parts)}
+        columns = {name: self._in_columns(swap, name) for name in tensors}
+        values_a_row = max(len(swap.players) * len(swap.donors), 1) * self.tail.width
+        strips = list(even_spans(swap.donors.shape[1], _PART_VALUES // values_a_row))
+        if len(strips) > 2:
+            (own, doubtful), drafts = self._in_strips(swap, columns, strips, demand)
+        else:
+            (own, doubtful), drafts = self._drafts(swap, columns, demand)
+        if len(rows := np.flatnonzero(doubtful)):
             again = self._runtime.run(swap.frame.tensors(swap.rows.start + rows), demand)
             for name, values in own.outputs.items():
                 values[rows] = again[name]
-
-        def stacks() -> Stacks:
-            step = _TAIL_VALUES // max(swap.donors.size * self._tail_width, 1)
-            for some in spans(len(swap.players), step):
-                feeds = {name: _swapped(each, some) for name, each in carried.items()}
-                feeds |= {p.output: v[some].astype(p.dtype, copy=False) for p, _, v in heavy}
-                stack = self.tail(feeds, demand)
-                self._settle(stack, swap, swap.players[some], demand)
-                yield some, stack
-
-        return own, stacks()
+        return own, self._settled(swap, own, drafts, demand)
 
     def _places(self, tensor: str, players: Sequence[Player]) -> list[Array]:
         """Each player's columns in a column-wise tensor."""
@@ -87,31 +84,84 @@ class CutEngine:
         own, source = (self.lineage.columns(frame, tensor) for frame in (swap.frame, swap.source))
         return ColumnSwap(own, swap.rows, self._places(tensor, swap.players), source, swap.donors)
 
-    def tail(self, feeds: Arrays, demand: Demand) -> Prediction:
-        """Run the tail on (..., columns) tensors, for outputs of shape (..., width)."""
-        stack = next(iter(feeds.values())).shape[:-1]
-        owners = self.lineage.owners
-        shapes = {n: owners[n].shape if n in owners else v.shape[-1:] for n, v in feeds.items()}
-        ports = {name: Port(feeds[name].dtype, (None, *shape)) for name, shape in shapes.items()}
-        wanted = self._reading.outputs(labels=demand.labels)
-        session = self._model.memo.get(
-            ("tail", wanted, *ports.items()), lambda: Session(self._graph, ports, wanted)
-        )
-        outputs = session.run({name: feeds[name].reshape(-1, *shapes[name]) for name in feeds})
-        return Prediction(self._reading, {n: v.reshape(*stack, -1) for n, v in outputs.items()})
+    def _drafts(
+        self, swap: Swap, columns: dict[str, ColumnSwap], demand: Demand
+    ) -> tuple[_Draft, _Drafts]:
+        """For the rows as they are, and then for one run of players after another."""
+        heavy = [(part, *part.swap(columns[part.input])) for part in self.parts]
+        slacks = {p.output: p.slack(columns[p.input].columns) for p in self.parts}
+        slacks = {name: slack for name, slack in slacks.items() if slack}
 
-    def _settle(
-        self, stack: Prediction, swap: Swap, players: Sequence[Player], demand: Demand
-    ) -> None:
-        """Put onnxruntime's own outputs wherever our different rounding could show."""
-        doubtful = _doubtful(stack, swap.rows, demand)
-        if not doubtful.any():
+        def draft(feeds: Arrays, computed: list[Array]) -> _Draft:
+            doubtful = np.zeros(computed[0].shape[:-1], bool)
+            for part, given in zip(self.parts, computed, strict=True):
+                feeds[part.output] = values = given.astype(part.dtype, copy=False)
+                if np.isnan(values.min(initial=0)):
+                    unsure = np.isnan(values).any(axis=-1)
+                    values[unsure], doubtful = 0, doubtful | unsure
+            prediction = self.tail(feeds, demand)
+            if slacks:
+                doubtful |= doubts.delicate(prediction, swap.rows, demand, sum(slacks.values()))
+            if slacks and self.tail.discontinuities.hidden(demand):
+                nudges = {name: doubts.nudge(feeds[name], slack) for name, slack in slacks.items()}
+                lower, upper = (
+                    self.tail(feeds | {n: move(feeds[n], by) for n, by in nudges.items()}, demand)
+                    for move in (np.subtract, np.add)
+                )
+                doubtful |= doubts.jumps(lower, prediction, upper)
+            return prediction, doubtful
+
+        def drafts() -> _Drafts:
+            step = _TAIL_VALUES // max(swap.donors.size * self.tail.width, 1)
+            for some in spans(len(swap.players), step):
+                feeds = {name: _swapped(columns[name], some) for name in self.carried}
+                yield some, draft(feeds, [swapped[some] for _, _, swapped in heavy])
+
+        feeds = {name: columns[name].columns.values[swap.rows] for name in self.carried}
+        return draft(feeds, [own for _, own, _ in heavy]), drafts()
+
+    def _in_strips(
+        self, swap: Swap, columns: dict[str, ColumnSwap], strips: list[slice], demand: Demand
+    ) -> tuple[_Draft, _Drafts]:
+        """As `_drafts`, a few rows at a time: the tail's outputs are narrower than its inputs."""
+        shape = (len(swap.players), *swap.donors.shape)
+        own: Arrays = {}
+        swapped: Arrays = {}
+        own_doubts, swapped_doubts = np.empty(shape[2], bool), np.empty(shape, bool)
+        for strip in strips:
+            rows = slice(swap.rows.start + strip.start, swap.rows.start + strip.stop)
+            donors = np.ascontiguousarray(swap.donors[:, strip])
+            narrowed = {n: replace(each, rows=rows, donors=donors) for n, each in columns.items()}
+            first, drafts = self._drafts(replace(swap, rows=rows, donors=donors), narrowed, demand)
+            paste(own, shape[2:], (strip,), first[0])
+            own_doubts[strip] = first[1]
+            for some, (stack, doubtful) in drafts:
+                paste(swapped, shape, (some, slice(None), strip), stack)
+                swapped_doubts[some, :, strip] = doubtful
+        whole = Prediction(self._reading, swapped)
+        runs = spans(shape[0], _TAIL_VALUES // max(swap.donors.size * self._reading.width, 1))
+        drafts = ((some, (whole[some], swapped_doubts[some])) for some in runs)
+        return (Prediction(self._reading, own), own_doubts), drafts
+
+    def _settled(self, swap: Swap, own: Prediction, drafts: _Drafts, demand: Demand) -> Stacks:
+        """Put onnxruntime's outputs in the doubtful cells, all in one call, since starting some
+        graphs takes milliseconds. Stacks wait for that from the first doubt on."""
+        waiting: list[tuple[slice, Prediction, Array]] = []
+        for some, (stack, doubtful) in drafts:
+            cells = np.flatnonzero(doubtful)
+            if waiting or len(cells):
+                waiting.append((some, stack, cells))
+            else:
+                yield some, stack
+        if not waiting:
             return
-        for at, player in enumerate(players):
-            if len(cells := np.flatnonzero(doubtful[at])):
-                again = self._runtime.run_cells(swap, player, cells, demand)
-                for name, values in stack.outputs.items():
-                    values[at].reshape(swap.donors.size, -1)[cells] = again[name]
+        places = [some.start * swap.donors.size + cells for some, _, cells in waiting]
+        again, done = self._runtime.run_cells(swap, np.concatenate(places), own, demand), 0
+        for some, stack, cells in waiting:
+            for name, values in stack.outputs.items():
+                values.reshape(-1, values.shape[-1])[cells] = again[name][done : done + len(cells)]
+            done += len(cells)
+            yield some, stack
 
 
 def _swapped(swap: ColumnSwap, some: slice) -> Array:
@@ -121,27 +171,3 @@ def _swapped(swap: ColumnSwap, some: slice) -> Array:
     for at, place in enumerate(places):
         stack[at][..., place] = swap.source.values[swap.donors[..., None], place]
     return stack
-
-
-def _doubtful(prediction: Prediction, rows: slice, demand: Demand) -> Array:
-    """Near-tied classes, and probabilities so small that a logarithm magnifies their error."""
-    reading = prediction.reading
-    doubtful = np.zeros((), bool)
-    if reading.output is None:
-        return doubtful
-    raw = prediction.raw
-    if demand.labels:
-        if reading.width > 2:
-            top = raw.max(axis=-1, keepdims=True)
-            doubtful = (raw >= top - _TIE * np.maximum(abs(top), 1)).sum(axis=-1) > 1
-        else:
-            rival = raw[..., 0] if reading.width == 2 else 0.5 * (reading.kind == "probability")
-            doubtful = abs(raw[..., -1] - rival) <= _TIE
-    if demand.logged is not None and reading.kind == "probability":
-        truth = demand.logged[rows]
-        if len(reading.classes) == 2:
-            given = abs(raw[..., -1] - (truth == 0))
-        else:
-            given = raw[..., np.arange(len(truth)), truth]
-        doubtful = doubtful | (given < _TINY_PROBABILITY)
-    return doubtful

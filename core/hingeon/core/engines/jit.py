@@ -11,3 +11,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def kernel(function: Function) -> Function:
     """Compile with numba, cached on disk. Never `parallel`: that aborts after a fork."""
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def inlined(function: Function) -> Function:
+    """A kernel's helper that is too short to be worth a call. Keep it in the kernel's file."""
+    return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))

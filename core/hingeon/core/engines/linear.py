@@ -8,7 +8,7 @@ import numpy as np
 from onnx import NodeProto
 
 from hingeon.core.arrays import Array, Floats
-from hingeon.core.engines.jit import kernel
+from hingeon.core.engines.jit import inlined, kernel
 from hingeon.core.engines.lanes import (
     above,
     load,
@@ -22,11 +22,10 @@ from hingeon.core.engines.lanes import (
 )
 from hingeon.core.engines.layers import Layer, read_layer
 from hingeon.core.engines.links import LINKS, classifier_head, link_nodes, sums_of
-from hingeon.core.engines.part import ColumnSwap, Packed, typical_sizes
+from hingeon.core.engines.part import FLOAT32, ROUNDING, ColumnSwap, Packed, typical_sizes
 from hingeon.core.model.frame import Columns
 from hingeon.core.model.graph import Graph, attribute
 
-FLOAT32 = np.dtype(np.float32)
 _TILE = 16
 _CANCELLED = 2.0**-22  # A sum that shrinks by this much has lost too many of its digits.
 _SPLIT = 2.0**12 + 1  # Veltkamp's factor for dropping 12 bits.
@@ -50,13 +49,13 @@ class LinearPart:
     dtype: np.dtype[Any]
     head: list[NodeProto]
     engine: str = "linear"
-    hidden_slack: Floats | float = 0.0
+    cancelled: Floats | float = 0.0
     """For each column, the magnitude of terms that cancelled in its weights."""
     keeps_ties = True
 
     def __post_init__(self) -> None:
         self.width = len(self.bias)
-        self._reach = np.abs(self.weights).max(axis=1) + self.hidden_slack
+        self._reach = np.abs(self.weights).max(axis=1) + self.cancelled
 
     @classmethod
     def of(cls, node: NodeProto, layer: Layer, engine: str = "linear") -> "LinearPart":
@@ -64,7 +63,7 @@ class LinearPart:
 
     def slack(self, columns: Columns) -> float:
         size = typical_sizes(columns) @ self._reach + np.abs(self.bias).max()
-        return float(size * max(8 * float(np.finfo(self.dtype).eps), 1e-11))
+        return float(size * (ROUNDING if self.dtype == FLOAT32 else 1e-11))
 
     def cost(self, places: Sequence[Array], draws: int) -> float:
         moved = sum(map(len, places)) * (_GATHER + _PRODUCT * self.width)
@@ -153,7 +152,7 @@ def _swap_sums(swap: Packed, weights: Floats, bias: Floats, own: Array, swapped:
                         swapped[player, draw, np.uint64(first + lane), unit] = tile[0, lane]
 
 
-@kernel
+@inlined
 def _shortened(sums: Any) -> Any:
     """Without their last bits, which tell the order of adding and so would break ties in AUC."""
     scaled = sums * _SPLIT

@@ -54,7 +54,7 @@ class _Feed:
 
 def mixing_for(engine: Engine, frame: Frame, background: Frame, owners: Array) -> Mixing:
     """`owners` holds each feature's player."""
-    if isinstance(engine, CutEngine):
+    if isinstance(engine, CutEngine) and engine.smooth:
         return _cut_mixing(engine, frame, background, owners)
     inputs = {n: _copied(own, background.inputs[n], owners) for n, own in frame.inputs.items()}
 

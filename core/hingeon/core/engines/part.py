@@ -5,11 +5,16 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import DTypeLike
 from onnx import NodeProto
 
 from hingeon.core.arrays import Array, Floats
 from hingeon.core.model.frame import Columns
 from hingeon.core.model.graph import Graph
+
+FLOAT32 = np.dtype(np.float32)
+ROUNDING = 1e-6
+"""How far float32 takes a sum, at most in practice, as a share of its terms' magnitudes."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ class ColumnSwap:
         donors = np.require(self.donors, np.int32, "CW")
         return Packed(values[self.rows], source, donors, places, starts)
 
-    def stack(self, width: int, dtype: np.dtype[Any]) -> Array:
+    def stack(self, width: int, dtype: DTypeLike) -> Array:
         """Room for (players, draws, rows, width) values."""
         return np.empty((len(self.places), *self.donors.shape, width), dtype)
 
@@ -46,6 +51,12 @@ class Packed(NamedTuple):
     places: Array
     starts: Array
     """Player p's columns are `places[starts[p] : starts[p + 1]]`."""
+
+    def decline_beyond(self, limit: float, own: Array, swapped: Array) -> None:
+        """Leave to onnxruntime the rows with a value that is missing, or would overflow there."""
+        if not -limit < self.values.min() <= self.values.max() < limit:
+            rows = ~(np.abs(self.values) < limit).all(axis=1)
+            own[rows] = swapped[:, :, rows] = np.nan
 
 
 def _typed(columns: Columns, dtype: np.dtype[Any]) -> Array:

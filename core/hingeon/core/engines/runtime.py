@@ -12,7 +12,7 @@ from hingeon.core.model.frame import Frame
 from hingeon.core.model.prediction import Prediction, Reading
 from hingeon.core.model.runner import Runner
 
-_OVERHEAD = 3e-8  # Seconds to assemble and score one row.
+OVERHEAD = 3e-8  # Seconds to assemble and score one row.
 
 
 class RuntimeEngine:
@@ -32,7 +32,7 @@ class RuntimeEngine:
         tensors = self._frame.tensors(rows)
         started = time.thread_time()
         self.runner.run(tensors)
-        return (time.thread_time() - started) / len(rows) + _OVERHEAD
+        return (time.thread_time() - started) / len(rows) + OVERHEAD
 
     def swap_cost(self, players: Sequence[Player], draws: int) -> float:
         return self.predict_cost * (1 + len(players) * draws)
@@ -43,41 +43,56 @@ class RuntimeEngine:
     def swap(self, swap: Swap, demand: Demand) -> tuple[Prediction, Stacks]:
         own = self.predict(swap.frame, swap.rows, demand)
         return own, (
-            (slice(at, at + 1), self._swap_one(swap, player, own, demand)[None])
-            for at, player in enumerate(swap.players)
+            (slice(at, at + 1), self._swap_one(swap, at, own, demand)[None])
+            for at in range(len(swap.players))
         )
 
     def run(self, tensors: Arrays, demand: Demand) -> Arrays:
         outputs = self.runner.run(tensors)
         return {name: outputs[name] for name in self.reading.outputs(labels=demand.labels)}
 
-    def run_cells(self, swap: Swap, player: Player, cells: Array, demand: Demand) -> Arrays:
-        """One player's outputs at these flat positions of the swap's (draws, rows)."""
-        rows = swap.rows.start + cells % swap.donors.shape[1]
-        donors = swap.donors.ravel()[cells, None]
-        places = {name: columns.of(player) for name, columns in swap.frame.inputs.items()}
-        batches = []
-        for batch in spans(len(cells), self.runner.best_batch):
-            tensors = swap.frame.tensors(rows[batch])
-            for name, place in places.items():
-                if len(place):
-                    tensors[name][:, place] = swap.source.inputs[name].values[donors[batch], place]
-            batches.append(self.run(tensors, demand))
-        return {name: np.concatenate([each[name] for each in batches]) for name in batches[0]}
+    def run_cells(self, swap: Swap, cells: Array, own: Prediction, demand: Demand) -> Arrays:
+        """The outputs at these ascending flat positions of the swap's (players, draws, rows).
 
-    def _swap_one(self, swap: Swap, player: Player, own: Prediction, demand: Demand) -> Prediction:
+        A row that keeps its values is not run: it gets those of `own`, to the last digit.
+        """
+        players, cells = np.divmod(cells, swap.donors.size)
+        rows, donors = cells % swap.donors.shape[1], swap.donors.ravel()[cells]
+        outputs = {name: values[rows] for name, values in own.outputs.items()}
+        for batch in spans(len(cells), self.runner.best_batch):
+            tensors = swap.frame.tensors(swap.rows.start + rows[batch])
+            changed = np.zeros(batch.stop - batch.start, bool)
+            present, starts = np.unique(players[batch], return_index=True)
+            for at, run in zip(present, map(slice, starts, [*starts[1:], None]), strict=True):
+                for name, columns in swap.source.inputs.items():
+                    if len(place := columns.of(swap.players[at])):
+                        given = columns.values[donors[batch][run, None], place]
+                        changed[run] |= (_bits(tensors[name][run, place]) != _bits(given)).any(
+                            axis=1
+                        )
+                        tensors[name][run, place] = given
+            if changed.any():
+                needed = tensors if changed.all() else {n: v[changed] for n, v in tensors.items()}
+                for name, values in self.run(needed, demand).items():
+                    outputs[name][batch.start + np.flatnonzero(changed)] = values
+        return outputs
+
+    def _swap_one(self, swap: Swap, at: int, own: Prediction, demand: Demand) -> Prediction:
         draws, count = swap.donors.shape
-        twins = _first_twins(swap, player)
+        twins = _first_twins(swap, swap.players[at])
         cells = np.flatnonzero(twins == np.arange(1, draws + 1)[:, None])
-        fresh = self.run_cells(swap, player, cells, demand) if len(cells) else {}
+        fresh = self.run_cells(swap, at * swap.donors.size + cells, own, demand)
         outputs = {}
         for name, values in own.outputs.items():
             known = np.empty(((draws + 1) * count, values.shape[1]), values.dtype)
-            known[:count] = values
-            if fresh:
-                known[count + cells] = fresh[name]
+            known[:count], known[count + cells] = values, fresh[name]
             outputs[name] = known.take(twins * count + np.arange(count), axis=0)
         return Prediction(self.reading, outputs)
+
+
+def _bits(values: Array) -> Array:
+    """Floats as integers, so that NaN equals itself."""
+    return values.view(f"u{values.itemsize}") if values.dtype.kind == "f" else values
 
 
 def _first_twins(swap: Swap, player: Player) -> Array:
@@ -94,7 +109,7 @@ def _first_twins(swap: Swap, player: Player) -> Array:
         for name, columns in swap.frame.inputs.items()
         if len(place := columns.of(player))
     ]
-    stacks = [s.view(f"u{s.itemsize}") if s.dtype.kind == "f" else s for s in stacks]  # NaN too.
+    stacks = [_bits(stack) for stack in stacks]
 
     def same_as(draw: int) -> Array:
         alike = [(stack[draw + 1 :] == stack[draw]).all(axis=-1) for stack in stacks]

@@ -1,15 +1,18 @@
 """Find the fastest engine for a model, and make it earn trust against onnxruntime."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 from onnx import NodeProto
 
-from hingeon.core.engines import linear, trees
-from hingeon.core.engines.base import Demand, Engine, Player, Swap
+from hingeon.core.arrays import Array
+from hingeon.core.engines import dense, linear, neighbours, svm, trees
+from hingeon.core.engines.base import MOST_DRAWS, Demand, Player, Swap
+from hingeon.core.engines.costs import row_cost
 from hingeon.core.engines.cut import CutEngine
 from hingeon.core.engines.part import Part, Recogniser
-from hingeon.core.engines.runtime import RuntimeEngine
+from hingeon.core.engines.runtime import OVERHEAD, RuntimeEngine
 from hingeon.core.errors import RefusalError
 from hingeon.core.model.frame import Frame
 from hingeon.core.model.lineage import Lineage
@@ -18,12 +21,18 @@ from hingeon.core.model.prediction import Prediction
 
 RECOGNISERS: list[Recogniser] = [
     trees.recognise,
+    dense.recognise,
     linear.recognise,
+    svm.recognise,
+    neighbours.recognise,
 ]
 
 _OWN_ROWS = 128
 _SWAPPED_ROWS = 192
-_TOLERANCE = 2e-5  # Of the largest output: float32's error in a long sum stays well below it.
+_TOLERANCE = 2e-5  # Of a large output: float32's error in a long sum stays well below it.
+_CLEAR_LEAD = 1.5  # The cost estimates are no finer than this.
+_TIE_ROWS = 2048
+_MOST_TIED_PAIRS = 2e-4  # Breaking this share of pairs moves an AUC by 1e-4 at most.
 
 
 def fast_engine(runtime: RuntimeEngine, lineage: Lineage) -> CutEngine | None:
@@ -47,10 +56,48 @@ def part_for(model: Model, node: NodeProto) -> Part | None:
     return model.memo.get(("part", *node.output), lambda: next(filter(None, found), None))
 
 
+def pays(
+    engine: CutEngine, runtime: RuntimeEngine, frame: Frame, players: Sequence[Player], draws: int
+) -> bool:
+    """Whether an engine is worth using. No clock is read, so the answer is the same every time.
+
+    It runs its tail for every draw, while onnxruntime skips the values that recur in a row. That
+    wins where the tail is most of the work and the features have few values.
+    """
+    model, draws = runtime.runner.model, min(draws, MOST_DRAWS)
+    outputs = runtime.reading.outputs(labels=False)
+    whole = model.memo.get(
+        (row_cost, outputs), lambda: row_cost(model.graph, model.graph.upstream(outputs))
+    )
+    ours = engine.swap_cost(players, draws) / _CLEAR_LEAD - OVERHEAD * len(players) * draws
+    if ours <= whole:
+        return True
+    sample = frame.take(frame.sample(_OWN_ROWS))
+    fresh = sum(_fresh_rows(sample, player, draws) for player in players)
+    return ours <= whole * (1 + fresh)
+
+
+def _fresh_rows(sample: Frame, player: Player, draws: int) -> float:
+    """How many distinct values, other than its own, a row can expect in so many draws."""
+    shares = _copies(zip(*(sample.feature(f).tolist() for f in player), strict=True)) / len(sample)
+    return float((1 - shares) @ (1 - (1 - shares) ** draws))
+
+
+def _copies(rows: Iterable[Hashable]) -> Array:
+    """How often each distinct row occurs."""
+    return np.fromiter(Counter(rows).values(), int)
+
+
 def disagreement(
-    engine: Engine, runtime: RuntimeEngine, frame: Frame, players: Sequence[Player], demand: Demand
+    engine: CutEngine,
+    runtime: RuntimeEngine,
+    frame: Frame,
+    players: Sequence[Player],
+    demand: Demand,
 ) -> str | None:
     """How an engine differs from onnxruntime on a sample of rows, plain and swapped."""
+    if demand.ranks and _unties_rows(engine, frame):
+        return "Many rows are equal, and its rounding would break the ties between them."
     sample = frame.take(frame.sample(_OWN_ROWS))
     demand = Demand(labels=demand.labels)
     random = np.random.default_rng(0)
@@ -60,25 +107,41 @@ def disagreement(
     swap = Swap(sample, slice(0, count), chosen, sample, donors)
     everything = slice(0, len(sample))
     expected = runtime.predict(sample, everything, demand)
-    scale = _largest(expected)
+    scale = _large_output(expected)
     try:
         engine.predict(frame, slice(0, 1), demand)  # A part looks over all rows, and may decline.
         if gap := _gap(engine.predict(sample, everything, demand), expected, scale):
             return f"On unchanged rows {gap}."
+        outputs = runtime.run_cells(swap, np.arange(len(chosen) * count), expected, demand)
+        stacks = {
+            name: values.reshape(len(chosen), 1, count, -1) for name, values in outputs.items()
+        }
         for some, stack in engine.swap(swap, demand)[1]:
-            for at, player in enumerate(chosen[some]):
-                outputs = runtime.run_cells(swap, player, np.arange(count), demand)
-                if gap := _gap(stack[at, 0], Prediction(runtime.reading, outputs), scale):
-                    return f"On shuffled rows {gap}."
+            if gap := _gap(stack, Prediction(runtime.reading, stacks)[some], scale):
+                return f"On shuffled rows {gap}."
     except (RefusalError, ValueError):
         return "It cannot run this graph on this data."
     return None
 
 
-def _largest(prediction: Prediction) -> float:
+def _unties_rows(engine: CutEngine, frame: Frame) -> bool:
+    """Whether a part would tell equal rows apart, often enough to move a score of ranks."""
+    for part in engine.parts:
+        if not part.keeps_ties:
+            rows = engine.lineage.columns(frame, part.input).values[frame.sample(_TIE_ROWS)]
+            copies = _copies(row.tobytes() for row in rows)
+            if copies @ (copies - 1) > _MOST_TIED_PAIRS * len(rows) ** 2:
+                return True
+    return False
+
+
+def _large_output(prediction: Prediction) -> float:
+    """The ninth decile of the rows' largest outputs, so that no outlier loosens the check."""
     if prediction.reading.output is None:
         return 0.0
-    return float(np.abs(prediction.raw[np.isfinite(prediction.raw)]).max(initial=0))
+    sizes = np.nan_to_num(np.abs(prediction.raw, dtype=np.float64), posinf=0).max(axis=-1)
+    sizes = np.sort(sizes[sizes > 0])
+    return float(sizes[len(sizes) * 9 // 10]) if len(sizes) else 0.0
 
 
 def _gap(ours: Prediction, theirs: Prediction, scale: float) -> str | None:

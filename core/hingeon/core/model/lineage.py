@@ -12,9 +12,10 @@ import numpy as np
 from onnx import NodeProto
 
 from hingeon.core.arrays import Array, Arrays, spans
+from hingeon.core.errors import RefusalError
 from hingeon.core.memo import Memo
 from hingeon.core.model.frame import Columns, Frame
-from hingeon.core.model.graph import Graph, Port, attribute
+from hingeon.core.model.graph import Graph, Port, attribute, reads
 from hingeon.core.model.inputs import Feed
 from hingeon.core.model.model import Model
 from hingeon.core.model.session import Session
@@ -22,11 +23,11 @@ from hingeon.core.model.session import Session
 _CONSTANT, _MIXED = -1, -2
 _ROWS = 3
 _MOST_COLUMNS = 2**20
-_RECODERS = frozenset({"Cast", "Identity", "LabelEncoder"})  # A recoded constant keeps its shape.
 _ELEMENTWISE = frozenset(
     """Abs Add And Binarizer Cast CategoryMapper Ceil Clip Div Equal Exp Floor Greater
     GreaterOrEqual Identity Imputer IsInf IsNaN LabelEncoder Less LessOrEqual Log Max Min Mul Neg
-    Not Or Pow Reciprocal Relu Round Scaler Sigmoid Sign Sqrt Sub Sum Tanh Where""".split()  # noqa: SIM905
+    Not Or Pow Reciprocal Relu Round Scaler Sigmoid Sign Sqrt Sub Sum Tanh Where Cos Erf LeakyRelu
+    Mod Sin Softplus""".split()  # noqa: SIM905
 )
 
 
@@ -42,9 +43,10 @@ class Lineage:
             first += len(features)
             if -1 in feed.shape:
                 tags[name] = np.tile(features, (_ROWS, 1)).reshape(feed.shape)
+        settled = _Settled(model.graph, tags)
         for node in model.graph.nodes:
-            if node.output and any(name in tags for name in node.input):
-                tags |= _follow(model.graph, node, tags)
+            if not settled.admits(node) and any(name in tags for name in node.input):
+                tags |= _follow(node, tags, settled)
         self.owners: Arrays = {
             name: tag[0] for name, tag in tags.items() if tag.shape[:1] == (_ROWS,)
         }
@@ -91,18 +93,55 @@ class Lineage:
         return Columns(values, owners)
 
 
-def _follow(graph: Graph, node: NodeProto, tags: Arrays) -> Arrays:
-    """The tags of a node's output, or nothing if it mixes features or is not understood."""
-    constants = [None if name in tags else graph.constant(name) for name in node.input]
+class _Settled:
+    """The tensors that no feature's value reaches: constants, shapes, and what is made of them."""
+
+    def __init__(self, graph: Graph, tags: Arrays) -> None:
+        self._graph, self._tags = graph, tags
+        self._computed: set[str] = set()
+        self._shapes: Arrays = {}
+        self._inputs = {port.name for port in graph.inputs}
+
+    def admits(self, node: NodeProto) -> bool:
+        """Whether a node, given in running order, makes only such tensors."""
+        if node.op_type == "Shape" and node.input[0] in self._tags:
+            axes = slice(attribute(node, "start"), attribute(node, "end"))
+            self._shapes[node.output[0]] = np.array(self._tags[node.input[0]].shape[axes], np.int64)
+        elif not all(name in self._computed or self._is_stated(name) for name in reads(node)):
+            return False
+        self._computed.update(node.output)
+        return True
+
+    def value(self, name: str) -> Array | None:
+        graph = self._graph
+        stated = graph.constant(graph.trail(name, frozenset({"Identity"}))[-1])
+        if stated is not None or name not in self._computed or name in self._shapes:
+            return self._shapes.get(name, stated)
+        needed = graph.upstream([name], self._shapes) & self._shapes.keys()
+        ports = {each: Port(np.dtype(np.int64), None) for each in needed}
+        try:
+            return Session(graph, ports, [name]).run({n: self._shapes[n] for n in ports}).get(name)
+        except RefusalError:
+            return None
+
+    def _is_stated(self, name: str) -> bool:
+        return name not in self._graph.producers and name not in self._inputs
+
+
+def _follow(node: NodeProto, tags: Arrays, settled: _Settled) -> Arrays:
+    """The tags of a node's outputs, or nothing if it mixes features or is not understood."""
+    constants = [None if name in tags else settled.value(name) for name in node.input]
     operands = []
-    for name in node.input:
+    for name, constant in zip(node.input, constants, strict=True):
         if name in tags:
             operands.append(tags[name])
-        elif (constant := graph.constant(graph.trail(name, _RECODERS)[-1])) is not None:
+        elif constant is not None:
             operands.append(np.broadcast_to(np.int32(_CONSTANT), constant.shape))
         elif name:
             return {}
     try:
+        if node.op_type == "Split":
+            return dict(zip(node.output, _split(node, operands[0], constants), strict=True))
         tag = _apply(node, operands, constants)
     except (ValueError, IndexError, TypeError):  # The node does not fit these shapes.
         return {}
@@ -118,6 +157,8 @@ def _apply(node: NodeProto, tags: list[Array], constants: Sequence[Array | None]
     match node.op_type:
         case kind if kind in _ELEMENTWISE:
             return reduce(_combine, tags)
+        case "BatchNormalization" if len(node.output) == 1 and constants[0] is None:
+            return first if all(each is not None for each in constants[1:]) else None
         case "Concat":
             return np.concatenate(tags, axis=attribute(node, "axis"))
         case "FeatureVectorizer":
@@ -148,6 +189,13 @@ def _apply(node: NodeProto, tags: list[Array], constants: Sequence[Array | None]
                 index[axis] = slice(starts[at], ends[at], steps[0][at] if steps else None)
             return first[tuple(index)]
     return None
+
+
+def _split(node: NodeProto, tag: Array, constants: Sequence[Array | None]) -> list[Array]:
+    axis, count = attribute(node, "axis", 0), len(node.output)
+    sizes = attribute(node, "split", constants[1] if len(constants) > 1 else None)
+    sizes = [-(-tag.shape[axis] // count)] * count if sizes is None else sizes
+    return np.split(tag, np.cumsum(sizes)[:-1], axis)
 
 
 def _spread(tag: Array, shape: tuple[int, ...]) -> Array:

@@ -1,0 +1,114 @@
+"""Where a fast engine's different rounding could show in a result.
+
+Everywhere else it moves a prediction's last digits. Here it could tip a label, take a step the
+other way, or be magnified by a logarithm, so onnxruntime runs these rows itself.
+"""
+
+from collections.abc import Iterable
+from functools import reduce
+
+import numpy as np
+from onnx import NodeProto, TensorProto
+
+from hingeon.core.arrays import Array
+from hingeon.core.engines.base import Demand
+from hingeon.core.model.graph import CARRIERS, Graph, attribute, reads
+from hingeon.core.model.prediction import Prediction, Reading
+
+_TIE = 1e-5
+_TINY_PROBABILITY = 1e-3
+_JUMP = 1e-5  # Of a row's largest output.
+_NUDGES = np.array([sign * size for size in range(1, 16, 2) for sign in (1, -1)], np.float32)
+_CHOICES = ("ArgMax", "Ceil", "Greater")
+_CONTINUOUS = CARRIERS | frozenset(
+    """Abs Add ArrayFeatureExtractor AveragePool BatchNormalization Celu Clip Concat Conv Div
+    Dropout Elu Erf Exp Expand Gather Gelu Gemm HardSigmoid HardSwish LayerNormalization LeakyRelu
+    LinearRegressor Log LogSoftmax MatMul Max MaxPool Mean Min Mish Mul Neg Normalizer Pow PRelu
+    Reciprocal ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceSum ReduceSumSquare Relu
+    Scaler Selu Sigmoid Slice Softmax Softplus Softsign Split Sqrt Sub Sum SVMRegressor Tanh Tile
+    Transpose""".split()  # noqa: SIM905
+)
+
+
+class Discontinuities:
+    """The first nodes behind some rounded tensors that are not known to be continuous."""
+
+    def __init__(self, graph: Graph, rounded: Iterable[str], reading: Reading) -> None:
+        rounded, found = set(rounded), []
+        for node in graph.nodes:
+            if node.op_type == "Shape" or rounded.isdisjoint(reads(node)):
+                continue
+            if node.op_type == "LinearClassifier":
+                found.append((node, node.output[:1]))
+                rounded.update(node.output[1:])
+            elif _is_continuous(node):
+                rounded.update(node.output)
+            else:
+                found.append((node, node.output[:]))
+
+        def before(output: str | None) -> list[str]:
+            needed = graph.upstream([output] if output else [])
+            return [node.op_type for node, stepped in found if not needed.isdisjoint(stepped)]
+
+        self._in_scores, labels = bool(before(reading.output)), before(reading.label)
+        self._in_labels = len(labels) > 1 or not set(labels) <= {*_CHOICES, "LinearClassifier"}
+        if reading.output is None:
+            self._in_scores = True
+
+    def hidden(self, demand: Demand) -> bool:
+        """Whether there are steps other than the last choice of a class, which the scores show."""
+        return self._in_scores or (demand.labels and self._in_labels)
+
+
+def _is_continuous(node: NodeProto) -> bool:
+    kept = attribute(node, "to", TensorProto.FLOAT) in (TensorProto.FLOAT, TensorProto.DOUBLE)
+    return node.op_type in _CONTINUOUS and kept
+
+
+def nudge(values: Array, slack: float) -> Array:
+    """For (..., width) values, more than rounding moves them, or the gap between any two."""
+    sizes = np.abs(values) * (2 * np.finfo(values.dtype).eps) + values.dtype.type(slack)
+    return np.asarray(sizes * np.resize(_NUDGES, values.shape[-1]))
+
+
+def jumps(lower: Prediction, middle: Prediction, upper: Prediction) -> Array:
+    """Where nudging either way changes a label, or bends the scores more than a curve would."""
+    found = []
+    for name, values in middle.outputs.items():
+        below, beyond = lower.outputs[name], upper.outputs[name]
+        if name == middle.reading.output and values.dtype.kind == "f":
+            bend = _largest(abs((below - values) + (beyond - values)))
+            found.append(~(bend <= _JUMP * _largest(abs(values))))
+        else:
+            found.append(_largest((below != values) | (beyond != values)))
+    return np.asarray(np.logical_or.reduce(found))
+
+
+def delicate(prediction: Prediction, rows: slice, demand: Demand, slack: float) -> Array:
+    """Near-tied classes, and probabilities so small that a logarithm magnifies their error."""
+    reading = prediction.reading
+    found = np.zeros((), bool)
+    if reading.output is None:
+        return found
+    raw, tie = prediction.raw, max(_TIE, slack)
+    if demand.labels:
+        if reading.width > 2:
+            top = _largest(raw)
+            floor = top - np.maximum(_TIE * abs(top), tie)
+            found = sum(column >= floor for column in np.moveaxis(raw, -1, 0)) > 1
+        else:
+            rival = raw[..., 0] if reading.width == 2 else 0.5 * (reading.kind == "probability")
+            found = abs(raw[..., -1] - rival) <= tie
+    if demand.logged is not None and reading.kind == "probability":
+        truth = demand.logged[rows]
+        if len(reading.classes) == 2:
+            given = abs(raw[..., -1] - (truth == 0))
+        else:
+            given = raw[..., np.arange(len(truth)), truth]
+        found = found | (given < _TINY_PROBABILITY)
+    return found
+
+
+def _largest(values: Array) -> Array:
+    """Along the last axis, which is so short that NumPy's own reduction takes ten times longer."""
+    return np.asarray(reduce(np.maximum, np.moveaxis(values, -1, 0)))
