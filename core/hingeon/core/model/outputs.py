@@ -108,7 +108,7 @@ class Evidence:
             return "classification" if last in ("Sigmoid", "Softmax") else "regression"
         if width > 1 and len(self.targets) == 1:
             return "classification"
-        if any(len(target.levels()[1]) > 2 for target in self.targets):
+        if any(map(_has_many_values, self.targets)):
             return "regression"
         if last == "Sigmoid" and width == 1:
             return "classification"
@@ -247,3 +247,12 @@ class Evidence:
                 "Say which with `output_kind`.",
             )
         return "margin" if label and label not in self.model.class_indices else "logit"
+
+
+def _has_many_values(target: Column) -> bool:
+    """More than two. Numbers go first, since spelling out each as a level costs microseconds."""
+    try:
+        numbers = target.numbers()
+    except RefusalError:
+        return len(target.levels()[1]) > 2
+    return len(np.unique(numbers[~np.isnan(numbers)])) > 2
