@@ -20,7 +20,7 @@ from sklearn.metrics import get_scorer
 
 from benchmarks.harness import cached, print_row
 from hingeon.core.engines.blocks import Block
-from hingeon.core.methods.shuffles import shuffles
+from hingeon.core.methods.shuffles import shuffles, within_strata
 from hingeon.core.model.prediction import Prediction, Reading
 from hingeon.core.scoring import make_scorer
 from hingeon.core.scoring.base import RowMetric, Truth
@@ -49,12 +49,21 @@ class Setting:
     repeats: int
     """0 for all pairs of rows."""
     design: str = "plain"
-    """Or weighted, or clustered."""
+    """Or weighted, clustered, stratified, or nested: clustered, with the clusters as strata."""
 
     @property
     def name(self) -> str:
         task = "classification" if self.classifies else "regression"
         return f"{task} {self.design} rows={self.rows}, repeats={self.repeats or 'all'},"
+
+    @property
+    def cluster_rows(self) -> int:
+        return _CLUSTER_ROWS if self.design in ("clustered", "nested") else 1
+
+    def strata(self, parts: np.ndarray) -> np.ndarray | None:
+        if self.design == "stratified":
+            return np.unique(np.digitize(parts[0] + parts[-1], [-1, 0, 1]), return_inverse=True)[1]
+        return np.arange(parts.shape[1]) // _CLUSTER_ROWS if self.design == "nested" else None
 
     @property
     def scorers(self) -> tuple[str, ...]:
@@ -64,7 +73,7 @@ class Setting:
 def sample(setting: Setting, rows: int, random: np.random.Generator) -> tuple[np.ndarray, Truth]:
     """Each feature's (6, rows) part of the model's margin, and the truth."""
     normal = random.normal(size=(7, rows))
-    if setting.design == "clustered":  # Rows of a cluster share most of their features and noise.
+    if setting.cluster_rows > 1:  # Rows of a cluster share most of their features and noise.
         shared = random.normal(size=(7, rows // _CLUSTER_ROWS)).repeat(_CLUSTER_ROWS, axis=1)
         normal = 0.6 * normal + 0.8 * shared
     x, noise = normal[:6], normal[6]
@@ -94,14 +103,20 @@ class _Classifier(ClassifierMixin, BaseEstimator):
 
 
 def true_importances(setting: Setting, rows: int, samples: int = 1) -> np.ndarray:
-    """(scorers, features), averaged over samples. Clusters change no row's distribution."""
+    """(scorers, features), averaged over samples."""
     random = np.random.default_rng(12345)
     estimator = _Classifier() if setting.classifies else _Regressor()
     scores = np.zeros((len(setting.scorers), 1 + len(FEATURES)))
+
+    def donors() -> np.ndarray:
+        drawn = random.permutation(rows)
+        return drawn if strata is None else within_strata(drawn[None], strata)[0]
+
     for _ in range(samples):
         parts, truth = sample(setting, rows, random)
+        strata = setting.strata(parts)
         own = parts.sum(axis=0) + _OFFSET
-        margins = [own, *(own - part + random.permutation(part) for part in parts[:-1])]
+        margins = [own, *(own - part + part[donors()] for part in parts[:-1])]
         for (at, name), (column, margin) in product(enumerate(setting.scorers), enumerate(margins)):
             scores[at, column] += get_scorer(name.split()[0])(
                 estimator, margin, truth.y.ravel(), sample_weight=truth.given_weights
@@ -117,10 +132,12 @@ def trial(setting: Setting, seed: int) -> tuple[list[Intervals], np.ndarray]:
     """Each scorer's intervals on one sample, and how many labels each feature's shuffle changes."""
     rows, players = setting.rows, len(FEATURES)
     parts, truth = sample(setting, rows, np.random.default_rng(seed))
-    clusters = np.arange(rows) // (_CLUSTER_ROWS if setting.design == "clustered" else 1)
+    clusters = np.arange(rows) // setting.cluster_rows
     buckets = Buckets.deal(clusters, features=100)
     everyone = np.arange(rows)[:, None].repeat(rows * (not setting.repeats), axis=1)
     donors = shuffles(rows, setting.repeats, seed) if setting.repeats else everyone
+    if (strata := setting.strata(parts)) is not None:
+        donors = within_strata(donors, strata)
     own = parts.sum(axis=0) + _OFFSET
     swapped = own + (parts[:players, donors] - parts[:players, None])
     if truth.classes:
@@ -134,7 +151,7 @@ def trial(setting: Setting, seed: int) -> tuple[list[Intervals], np.ndarray]:
         Block(slice(at, at + 1), draws, every_row, before, after[at : at + 1])
         for at in range(players)
     ]
-    drawn, found, tallies = Shuffles(donors, buckets), [], {}
+    drawn, found, tallies = Shuffles(donors, buckets, strata), [], {}
     for name, *ratio in map(str.split, setting.scorers):
         scorer = make_scorer(name, reading, truth)
         if not setting.repeats and not isinstance(scorer.metric, RowMetric):
@@ -171,14 +188,18 @@ def simulate(setting: Setting, truths: np.ndarray, trials: int) -> tuple[np.ndar
 
 
 def settings(words: Sequence[str]) -> Iterator[Setting]:
-    sizes = [*product((200, 2000), (5, 30)), (200, 0)]
-    for classifies, design, size in product((0, 1), ("plain", "weighted", "clustered"), sizes):
-        setting = Setting(bool(classifies), *size, design)
-        if all(word in setting.name for word in words):
-            yield setting
+    grid = [*product((200, 2000), (5, 30))]
+    designs = {"plain": [*grid, (200, 0)], "weighted": grid, "clustered": grid[::2]}
+    designs |= {"stratified": grid[:1], "nested": grid[:1]}
+    for design, classifies in product(designs, (False, True)):
+        for size in designs[design]:
+            setting = Setting(classifies, *size, design)
+            if all(word in setting.name for word in words):
+                yield setting
 
 
 def _truths(setting: Setting) -> np.ndarray:
+    # Clusters alone change no row's distribution.
     like = Setting(setting.classifies, 0, 0, setting.design.replace("clustered", "plain"))
     return cached(f"coverage {like.name}", lambda: true_importances(like, 500_000, samples=6))
 
@@ -200,4 +221,4 @@ def main(trials: int, words: Sequence[str]) -> None:
 
 if __name__ == "__main__":
     given = sys.argv[1:]
-    main(int(given.pop(0)) if given and given[0].isdigit() else 2000, given)
+    main(int(given.pop(0)) if given and given[0].isdigit() else 1000, given)

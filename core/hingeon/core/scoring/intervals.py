@@ -46,9 +46,10 @@ def intervals(
         squares = np.square(terms)
         total = squares.sum(axis=1)
 
+        # The shuffles' own noise is in the terms twice: in the receiver's and in the donor's.
         squared, sizes = spread.powers.T
         noise = (squared - spread.between - spread.terms.sum(axis=1) ** 2 / rows).clip(0)
-        noise *= shuffled * np.square(by_change / rows) / draws
+        noise *= shuffled * (1 - spread.inside) * np.square(by_change / rows) / draws
         error = np.sqrt(np.maximum(total - noise, _LEAST_KEPT * total))
 
         parts = np.nan_to_num(squares / total[:, None])

@@ -33,6 +33,8 @@ class Spread:
     """(players, 2): the changes' squares and their magnitudes."""
     between: Floats
     """(players,): the part of those squares that is due to differences between strata."""
+    inside: Floats
+    """(players,): with strata, the share of cells whose donor is in the receiver's bucket."""
     terms: Floats
     """(players, terms): the change in each term of a loss with `Divisors`."""
 
@@ -45,11 +47,13 @@ class Spread:
             change=np.zeros((players, buckets.count)),
             powers=np.zeros((players, 2)),
             between=np.zeros(players),
+            inside=np.zeros(players),
             terms=np.zeros((players, divisors.count if divisors else 1)),
         )
 
     def pack(self) -> Arrays:
-        return {name: getattr(self, name) for name in ("change", "powers", "between", "terms")}
+        names = ("change", "powers", "between", "inside", "terms")
+        return {name: getattr(self, name) for name in names}
 
 
 @dataclass(frozen=True)

@@ -184,6 +184,8 @@ def _centre_in_strata(
     strata, buckets = shuffles.strata, spread.buckets
     assert strata is not None
     sizes = np.bincount(strata)
+    inside = shuffles.donor_buckets[block.draws] == buckets.of_row
+    spread.inside[block.players] += share * inside.mean()
     for player, received in enumerate(by_row, block.players.start):
         offsets = np.bincount(strata, received) / sizes - received.mean()
         spread.change[player] -= buckets.sums(offsets[strata])
