@@ -40,6 +40,7 @@ def plan(study: Study, options: Coefficients) -> list[Piece]:
     width = design(study, filled=True).width
     study.limits.enforce("max_fitted_columns", width, "Columns to fit, with one for each level")
     a_row = study.engine.predict_cost + width * (_COPY + width * _MULTIPLY)
+    a_row += 4 * _MULTIPLY * width**3 / study.rows  # Its share of solving the equations.
     count = min(piece_count(study.rows * a_row), max(_MOST_MOMENTS // width**2, 1))
     return [
         Piece(seconds=a_row * (stop - start), spans={"rows": (start, stop)})
