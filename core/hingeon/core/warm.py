@@ -38,10 +38,16 @@ _NEIGHBOURS = """
     least, nearest = TopK <largest = 0> (distances, k)
     y = Cast <to = 1> (nearest)
 """
-_RANKED = {"task": "classification", "output_kind": "logit", "scoring": ["roc_auc", "average_precision", "f1"]}
+_RANKED = {
+    "task": "classification",
+    "output_kind": "logit",
+    "scoring": ["roc_auc", "average_precision", "f1"],
+}
 _AUDITS: list[tuple[str, dict[str, object]]] = [
     *((body, {}) for body in (_TREE, _LINEAR, _DOUBLE, _NETWORK, _SVM, _NEIGHBOURS)),
     (_TREE, {"methods": ["impurity", {"method": "impurity", "measure": "loss_change"}]}),
+    (_TREE, {"methods": ["shap_interactions", {"method": "shap", "algorithm": "kernel"}, "shap"]}),
+    (_TREE, {"methods": [{"method": "shap", "perturbation": "path_dependent"}]}),
     (_TREE, {**_RANKED, "groups": {"both": ["x"]}}),
 ]
 

@@ -3,13 +3,15 @@
 import numpy as np
 from onnx import AttributeProto, NodeProto
 
-from hingeon.core.model.graph import Graph, attribute
+from hingeon.core.model.graph import Graph, attribute, every_node
 
 # Seconds.
 _NODE = 1.5e-9
 _PRODUCT = 2.5e-11  # Inside a matrix product.
 _UNIT = 3e-10  # For a layer's output, and its activation.
 _DIFFERENCE = 7e-10  # RBF kernels and neighbours' distances use no matrix product.
+_POWER = 1e-8
+_POINT = 4e-9
 _KERNEL = 2e-9
 _VOTING = 1e-7
 _TREE_LEVEL = 3e-9
@@ -32,8 +34,11 @@ def _node_cost(graph: Graph, node: NodeProto) -> float:
             weights = graph.constant(node.input[1]) if len(node.input) > 1 else None
             if weights is None or weights.ndim == 0:
                 return _OPAQUE
-            each = _DIFFERENCE if node.op_type == "Scan" else _PRODUCT * weights.itemsize / 4
-            return _NODE + each * weights.size + _UNIT * sum(weights.shape)
+            if node.op_type in ("MatMul", "Gemm"):
+                return _PRODUCT * weights.nbytes / 4 + _UNIT * sum(weights.shape) + _NODE
+            powers = any(inner.op_type == "Pow" for inner in every_node([node]))
+            each = _PRODUCT if node.op_type == "CDist" else _POWER if powers else _DIFFERENCE
+            return each * weights.size + _POINT * len(weights)
         case "LinearClassifier" | "LinearRegressor":
             return _NODE + _UNIT * _count(node, "coefficients")
         case "SVMClassifier" | "SVMRegressor":

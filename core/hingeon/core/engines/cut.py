@@ -91,34 +91,40 @@ class CutEngine:
         heavy = [(part, *part.swap(columns[part.input])) for part in self.parts]
         slacks = {p.output: p.slack(columns[p.input].columns) for p in self.parts}
         slacks = {name: slack for name, slack in slacks.items() if slack}
-
-        def draft(feeds: Arrays, computed: list[Array]) -> _Draft:
-            doubtful = np.zeros(computed[0].shape[:-1], bool)
-            for part, given in zip(self.parts, computed, strict=True):
-                feeds[part.output] = values = given.astype(part.dtype, copy=False)
-                if np.isnan(values.min(initial=0)):
-                    unsure = np.isnan(values).any(axis=-1)
-                    values[unsure], doubtful = 0, doubtful | unsure
-            prediction = self.tail(feeds, demand)
-            if slacks:
-                doubtful |= doubts.delicate(prediction, swap.rows, demand, sum(slacks.values()))
-            if slacks and self.tail.discontinuities.hidden(demand):
-                nudges = {name: doubts.nudge(feeds[name], slack) for name, slack in slacks.items()}
-                lower, upper = (
-                    self.tail(feeds | {n: move(feeds[n], by) for n, by in nudges.items()}, demand)
-                    for move in (np.subtract, np.add)
-                )
-                doubtful |= doubts.jumps(lower, prediction, upper)
-            return prediction, doubtful
+        given = {name: columns[name].columns.values[swap.rows] for name in self.carried}
+        given |= {part.output: own.astype(part.dtype) for part, own, _ in heavy}
+        first = self._draft(given, slacks, swap.rows, demand)
 
         def drafts() -> _Drafts:
             step = _TAIL_VALUES // max(swap.donors.size * self.tail.width, 1)
             for some in spans(len(swap.players), step):
                 feeds = {name: _swapped(columns[name], some) for name in self.carried}
-                yield some, draft(feeds, [swapped[some] for _, _, swapped in heavy])
+                feeds |= {p.output: v[some].astype(p.dtype, copy=False) for p, _, v in heavy}
+                draft = self._draft(feeds, slacks, swap.rows, demand)
+                if self.tail.positional:
+                    alike = [(feeds[name] == own).all(axis=-1) for name, own in given.items()]
+                    same = np.logical_and.reduce(alike)[..., None]
+                    for name, values in draft[0].outputs.items():
+                        np.copyto(values, first[0].outputs[name], where=same)
+                yield some, draft
 
-        feeds = {name: columns[name].columns.values[swap.rows] for name in self.carried}
-        return draft(feeds, [own for _, own, _ in heavy]), drafts()
+        return first, drafts()
+
+    def _draft(
+        self, feeds: Arrays, slacks: dict[str, float], rows: slice, demand: Demand
+    ) -> _Draft:
+        doubtful = np.zeros(feeds[self.parts[0].output].shape[:-1], bool)
+        for values in (feeds[part.output] for part in self.parts):
+            if np.isnan(values.min()):
+                declined = np.isnan(values).any(axis=-1)
+                values[declined], doubtful = 0, doubtful | declined
+        prediction = self.tail(feeds, demand)
+        if slacks and (demand.labels or demand.logged is not None):
+            doubtful |= doubts.delicate(prediction, rows, demand, sum(slacks.values()))
+        if slacks and self.tail.discontinuities.hidden(demand):
+            lower, upper = (self.tail(each, demand) for each in doubts.nudged(feeds, slacks))
+            doubtful |= doubts.jumps(lower, prediction, upper)
+        return prediction, doubtful
 
     def _in_strips(
         self, swap: Swap, columns: dict[str, ColumnSwap], strips: list[slice], demand: Demand

@@ -4,13 +4,13 @@ Everywhere else it moves a prediction's last digits. Here it could tip a label, 
 other way, or be magnified by a logarithm, so onnxruntime runs these rows itself.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import reduce
 
 import numpy as np
 from onnx import NodeProto, TensorProto
 
-from hingeon.core.arrays import Array
+from hingeon.core.arrays import Array, Arrays
 from hingeon.core.engines.base import Demand
 from hingeon.core.model.graph import CARRIERS, Graph, attribute, reads
 from hingeon.core.model.prediction import Prediction, Reading
@@ -19,7 +19,8 @@ _TIE = 1e-5
 _TINY_PROBABILITY = 1e-3
 _JUMP = 1e-5  # Of a row's largest output.
 _NUDGES = np.array([sign * size for size in range(1, 16, 2) for sign in (1, -1)], np.float32)
-_CHOICES = ("ArgMax", "Ceil", "Greater")
+_FARTHER = 1.7  # One nudge is longer, so that equal steps on both sides do not pass for a line.
+_CHOICES = {"ArgMax", "Greater", "LinearClassifier"}
 _CONTINUOUS = CARRIERS | frozenset(
     """Abs Add ArrayFeatureExtractor AveragePool BatchNormalization Celu Clip Concat Conv Div
     Dropout Elu Erf Exp Expand Gather Gelu Gemm HardSigmoid HardSwish LayerNormalization LeakyRelu
@@ -43,17 +44,16 @@ class Discontinuities:
                 rounded.update(node.output[1:])
             elif _is_continuous(node):
                 rounded.update(node.output)
-            else:
+            elif not _guards_division(graph, node):
                 found.append((node, node.output[:]))
 
         def before(output: str | None) -> list[str]:
             needed = graph.upstream([output] if output else [])
             return [node.op_type for node, stepped in found if not needed.isdisjoint(stepped)]
 
-        self._in_scores, labels = bool(before(reading.output)), before(reading.label)
-        self._in_labels = len(labels) > 1 or not set(labels) <= {*_CHOICES, "LinearClassifier"}
-        if reading.output is None:
-            self._in_scores = True
+        self._in_scores = reading.output is None or bool(before(reading.output))
+        labels = before(reading.label)
+        self._in_labels = len(labels) > 1 or not set(labels) <= _CHOICES
 
     def hidden(self, demand: Demand) -> bool:
         """Whether there are steps other than the last choice of a class, which the scores show."""
@@ -65,10 +65,21 @@ def _is_continuous(node: NodeProto) -> bool:
     return node.op_type in _CONTINUOUS and kept
 
 
-def nudge(values: Array, slack: float) -> Array:
-    """For (..., width) values, more than rounding moves them, or the gap between any two."""
-    sizes = np.abs(values) * (2 * np.finfo(values.dtype).eps) + values.dtype.type(slack)
-    return np.asarray(sizes * np.resize(_NUDGES, values.shape[-1]))
+def _guards_division(graph: Graph, node: NodeProto) -> bool:
+    """Calibrated models ask whether their probabilities sum to 0, which rounding does not decide."""
+    origin = graph.origin(node.input[0]) if attribute(node, "to") == TensorProto.BOOL else None
+    return origin is not None and origin.op_type == "ReduceSum"
+
+
+def nudged(feeds: Arrays, slacks: Mapping[str, float]) -> tuple[Arrays, Arrays]:
+    """The feeds moved down and up, by more than rounding moves a value or the gap between two."""
+    lower, upper = dict(feeds), dict(feeds)
+    for name, slack in slacks.items():
+        values = feeds[name]
+        sizes = np.abs(values) * np.finfo(values.dtype).eps + values.dtype.type(slack)
+        sizes *= np.resize(_NUDGES, values.shape[-1])
+        lower[name], upper[name] = values - sizes, values + _FARTHER * sizes
+    return lower, upper
 
 
 def jumps(lower: Prediction, middle: Prediction, upper: Prediction) -> Array:
@@ -77,7 +88,7 @@ def jumps(lower: Prediction, middle: Prediction, upper: Prediction) -> Array:
     for name, values in middle.outputs.items():
         below, beyond = lower.outputs[name], upper.outputs[name]
         if name == middle.reading.output and values.dtype.kind == "f":
-            bend = _largest(abs((below - values) + (beyond - values)))
+            bend = _largest(abs(_FARTHER * (below - values) + (beyond - values)))
             found.append(~(bend <= _JUMP * _largest(abs(values))))
         else:
             found.append(_largest((below != values) | (beyond != values)))

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from onnx import NodeProto
+from onnx import NodeProto, helper
 
 from hingeon.core.arrays import Floats
+from hingeon.core.engines.links import Steps, sums_of
 from hingeon.core.model.graph import Graph, attribute
 
 
@@ -20,6 +21,8 @@ class Layer:
     dtype: np.dtype[Any]
     """The type that the graph computes it in."""
     output: str
+    head: list[NodeProto]
+    """Leads from `output` to the graph's own tensor, where that has no second axis."""
 
 
 def read_layer(graph: Graph, node: NodeProto) -> Layer | None:
@@ -27,9 +30,10 @@ def read_layer(graph: Graph, node: NodeProto) -> Layer | None:
     if node.op_type not in ("MatMul", "Gemm") or attribute(node, "transA"):
         return None
     stated = graph.constant(node.input[1])
-    if stated is None or stated.ndim != 2 or stated.dtype not in (np.float32, np.float64):
+    if stated is None or stated.ndim not in (1, 2) or stated.dtype not in (np.float32, np.float64):
         return None
-    weights = (stated.T if attribute(node, "transB") else stated).astype(np.float64, order="C")
+    weights = stated.T if attribute(node, "transB") else stated.reshape(len(stated), -1)
+    weights = weights.astype(np.float64, order="C")
     weights *= attribute(node, "alpha", 1.0)
     width = weights.shape[1]
     bias = _per_unit(graph, node.input[2], width) if any(node.input[2:]) else np.zeros(width)
@@ -38,7 +42,11 @@ def read_layer(graph: Graph, node: NodeProto) -> Layer | None:
     bias, output = bias * attribute(node, "beta", 1.0), node.output[0]
     while (after := sole_reader(graph, output)) and (step := _rescaling(graph, after, width)):
         weights, bias, output = weights * step[0], bias * step[0] + step[1], after.output[0]
-    return Layer(weights, bias, stated.dtype, output)
+    if stated.ndim == 2:
+        return Layer(weights, bias, stated.dtype, output, [])
+    step = Steps(sums := sums_of(node))
+    flat = helper.make_node("Identity", [step("Reshape", sums, np.array([-1]))], [output])
+    return Layer(weights, bias, stated.dtype, sums, [*step.nodes, flat])
 
 
 def sole_reader(graph: Graph, tensor: str) -> NodeProto | None:

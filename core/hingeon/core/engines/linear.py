@@ -59,7 +59,9 @@ class LinearPart:
 
     @classmethod
     def of(cls, node: NodeProto, layer: Layer, engine: str = "linear") -> "LinearPart":
-        return cls(node.input[0], layer.output, layer.weights, layer.bias, layer.dtype, [], engine)
+        return cls(
+            node.input[0], layer.output, layer.weights, layer.bias, layer.dtype, layer.head, engine
+        )
 
     def slack(self, columns: Columns) -> float:
         size = typical_sizes(columns) @ self._reach + np.abs(self.bias).max()

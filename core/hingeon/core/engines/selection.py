@@ -30,7 +30,8 @@ RECOGNISERS: list[Recogniser] = [
 _OWN_ROWS = 128
 _SWAPPED_ROWS = 192
 _TOLERANCE = 2e-5  # Of a large output: float32's error in a long sum stays well below it.
-_CLEAR_LEAD = 1.5  # The cost estimates are no finer than this.
+_CLEAR_LEAD = 2.0  # The cost estimates are no finer than this.
+_NEGLIGIBLE = 0.05  # CPU seconds. No choice saves anything on so short a job.
 _TIE_ROWS = 2048
 _MOST_TIED_PAIRS = 2e-4  # Breaking this share of pairs moves an AUC by 1e-4 at most.
 
@@ -65,6 +66,8 @@ def pays(
     wins where the tail is most of the work and the features have few values.
     """
     model, draws = runtime.runner.model, min(draws, MOST_DRAWS)
+    if engine.swap_cost(players, draws) * len(frame) < _NEGLIGIBLE:
+        return True
     outputs = runtime.reading.outputs(labels=False)
     whole = model.memo.get(
         (row_cost, outputs), lambda: row_cost(model.graph, model.graph.upstream(outputs))

@@ -10,14 +10,19 @@ from hingeon.core.engines.base import Demand
 from hingeon.core.engines.costs import row_cost
 from hingeon.core.engines.doubts import Discontinuities
 from hingeon.core.engines.links import Steps
-from hingeon.core.engines.part import Part
-from hingeon.core.model.graph import Graph, Port
+from hingeon.core.engines.part import FLOAT32, Part
+from hingeon.core.model.graph import Port
 from hingeon.core.model.lineage import Lineage
 from hingeon.core.model.model import Model
 from hingeon.core.model.prediction import Prediction, Reading
 from hingeon.core.model.session import Session
 
 _BROADCASTING = ("Add", "Div", "Greater", "Less", "Max", "Min", "Mul", "Sub")
+_EXACT = frozenset(
+    """Add ArgMax ArrayFeatureExtractor Cast Concat Constant Div Gather Greater Identity Mul Neg
+    Normalizer Relu Reshape Sub SVMClassifier""".split()  # noqa: SIM905
+)
+_EVEN_IN_FLOAT32 = frozenset({"Gemm", "MatMul", "Sigmoid", "Softmax", "Tanh"})
 _VALUE_COST = 5e-10
 
 
@@ -39,6 +44,10 @@ class Tail:
         """Values that it takes for each row."""
         rounded = [part.output for part in parts]
         self.discontinuities = Discontinuities(graph, rounded, reading)
+        even = _EXACT | _EVEN_IN_FLOAT32 if all(p.dtype == FLOAT32 for p in parts) else _EXACT
+        operators = {graph.producers[n].op_type for n in self._computed if n in graph.producers}
+        self.positional = not operators <= even
+        """Whether a row's last digits may depend on its place in the batch, as a sum's do."""
         scoring = graph.upstream(reading.outputs(labels=False), ends) - ends
         self.cost = row_cost(graph, scoring) + _VALUE_COST * self.width
 
