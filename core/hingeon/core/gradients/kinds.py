@@ -31,7 +31,11 @@ CURVES = _words(
 )
 """Each value follows from the one in the same place."""
 
+PLACE_BY_PLACE = CURVES | {"Add", "Div", "Identity", "Mul", "Sub", "Sum"}
+
 PEAKS = _words("GlobalMaxPool MaxPool ReduceMax")
+
+WINDOWS = _words("AveragePool Conv MaxPool")
 
 MIXTURES = _words(
     """Div GroupNormalization InstanceNormalization LayerNormalization LogSoftmax Normalizer

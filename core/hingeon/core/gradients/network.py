@@ -13,6 +13,8 @@ from onnx import NodeProto
 from hingeon.core.arrays import Array, Arrays, spans
 from hingeon.core.errors import RefusalError
 from hingeon.core.gradients.backend import Tensor, settings
+from hingeon.core.gradients.layout import channels_last
+from hingeon.core.gradients.narrowing import narrowed
 from hingeon.core.gradients.operators import OPERATORS, Attributes
 from hingeon.core.gradients.route import Route
 from hingeon.core.memo import Memo
@@ -20,7 +22,7 @@ from hingeon.core.memo import Memo
 Tensors = dict[str, Tensor]
 
 _CACHED_VALUES = 2**20  # A small network's batch, with all its layers, stays in the cache.
-_MOST_VALUES = 2**26  # A large one's takes about 250 MB.
+_MOST_VALUES = 2**28  # XLA keeps about half, so a large one's takes some 500 MB.
 _COMPILED = 16
 
 
@@ -45,27 +47,30 @@ Kernel = Callable[["Network", Tensors, Draw, Any], Tensor]
 class Network:
     """`example` holds the route's sites, sides and constants in a run on `copies` of one row."""
 
-    def __init__(self, route: Route, example: Arrays, copies: int) -> None:
-        self.route, self._copies = route, copies
+    def __init__(self, route: Route, example: Arrays, copies: int, *, own_kernels: bool) -> None:
+        self._copies, self._compiled = copies, Memo(most=_COMPILED)
         opsets = route.graph.proto.opset_import
         self._opset = next((o.version for o in opsets if o.domain in ("", "ai.onnx")), 13)
         self._sites = {name: _floating(example[name]) for name in route.sites}
         self.sizes = [site.size // copies for site in self._sites.values()]
         self.dtype = np.result_type(*self._sites.values())
-        self._constants = {name: _widened(example[name]) for name in route.constants}
+
+        stated = {name: _widened(example[name]) for name in route.constants}
+        self.route, every = channels_last(route, stated, own_kernels=own_kernels)
+        self._constants = {name: every[name] for name in self.route.constants}
         # Weights are arguments, since XLA is slow to compile large constants.
         heavy = [n for n, v in self._constants.items() if v.dtype.kind == "f" and v.size > 1]
-        self._compiled = Memo(most=_COMPILED)
+        draw = Draw(np.zeros(sum(self.sizes), self.dtype), {n: example[n] for n in route.sides})
         with settings():
-            self._weights = {name: jnp.asarray(self._constants.pop(name)) for name in heavy}
-            sides = {name: example[name] for name in route.sides}
-            draw = Draw(np.zeros(sum(self.sizes), self.dtype), sides)
-            tensors = jax.eval_shape(self.run, self._weights, draw)
-        self.values = sum(math.prod(tensors[name].shape) for name in route.moving)
+            self._weights = {name: jax.device_put(self._constants.pop(name)) for name in heavy}
+            shapes = {n: v.shape for n, v in jax.eval_shape(self.run, self._weights, draw).items()}
+        self.values = sum(math.prod(shapes.get(name, ())) for name in self.route.moving)
         """How many values one forward pass makes."""
-        weights = sum(values.size for values in self._weights.values())
-        budget = min(max(_CACHED_VALUES, 4 * weights), _MOST_VALUES)
-        self.batch = max(budget // self.values, 1)
+        self.route, indices = narrowed(self.route, self._constants, shapes)
+        self._constants |= indices
+
+        weights = sum(values.size for values in stated.values())
+        self.batch = max(min(max(_CACHED_VALUES, 6 * weights), _MOST_VALUES) // self.values, 1)
         """How many passes to make at once: enough to pay for reading the weights."""
 
     def start(self, weights: Tensors, draw: Draw) -> Tensors:

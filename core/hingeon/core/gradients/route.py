@@ -5,7 +5,7 @@ rest of the graph, such as the making of masks and shapes, is left to onnxruntim
 """
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from onnx import NodeProto, helper
@@ -32,10 +32,31 @@ class Route:
     """What else the nodes read that differs from row to row."""
     constants: list[str]
 
+    def through(self, nodes: list[NodeProto]) -> "Route":
+        """The same route by other nodes, without those that lead nowhere."""
+        needed, kept = {self.output}, []
+        for node in reversed(nodes):
+            if not needed.isdisjoint(node.output):
+                kept.append(node)
+                needed.update(filter(None, node.input))
+        kept.reverse()
+        moving = set(self.sites)
+        for node in kept:
+            if not moving.isdisjoint(node.input):
+                moving.update(filter(None, node.output))
+        computed = {name for node in kept for name in node.output}
+        constants = sorted(needed - computed - {*self.sites, *self.sides})
+        return replace(self, nodes=kept, moving=frozenset(moving), constants=constants)
+
     @property
     def unknown_operators(self) -> list[str]:
         strange = (n for n in self.nodes if n.op_type not in KNOWN or n.domain not in _DOMAINS)
-        return sorted({node.op_type for node in strange})
+        computed = (
+            n for n in self.nodes if n.op_type == "Conv" and n.input[1] not in self.constants
+        )
+        return sorted(
+            {n.op_type for n in strange} | {"Conv with a computed kernel" for _ in computed}
+        )
 
 
 def route_between(graph: Graph, sites: Iterable[str], output: str) -> Route:

@@ -26,6 +26,7 @@ from hingeon.core.gradients.route import Route
 Rule = Callable[[NodeProto, Tensors], Tensors]
 """From the slopes of a node's outputs to those of its moving operands."""
 
+_BIAS = 2  # Its place among a layer's operands.
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
 
 
@@ -72,10 +73,8 @@ def relevance(network: Network, weights: Tensors, draw: Draw, rules: Relevance) 
             return {name: slopes[result] * _ratio(own[result], own[name])}
         if node.op_type not in LAYERS:
             return _pull(network, node, own, slopes)
-        name = next(name for name in node.input if name not in route.moving)
-        favoured = own | {
-            name: (own[name] + rules.gamma * own[name].clip(0)).astype(own[name].dtype)
-        }
+        kernels = {name for at, name in enumerate(node.input) if at != _BIAS} - route.moving
+        favoured = own | {name: own[name] + rules.gamma * own[name].clip(0) for name in kernels}
         biased = own[_with_bias(route, node, own)]
         total = biased + (network.apply(node, favoured)[result] - own[result])
         share = _ratio(biased, total + jnp.where(total < 0, -rules.epsilon, rules.epsilon))

@@ -1,14 +1,16 @@
-"""Convolution and pooling, over (batch, channel, *space) tensors."""
+"""Convolution and pooling. Those with a window take (batch, *space, channel), as `layout` arranges."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
-from itertools import product
+from functools import partial, reduce
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from hingeon.core.gradients import winograd
 from hingeon.core.gradients.backend import Tensor
 from hingeon.core.gradients.operators.base import Attributes, Operators
 
@@ -27,17 +29,20 @@ class _Axis:
     """How many places it stops at."""
 
     @property
+    def span(self) -> int:
+        return (self.size - 1) * self.dilation + 1
+
+    @property
     def overhang(self) -> int:
         """How far past the end the last window reaches. With `ceil_mode`, also past the pad."""
-        reach = (self.count - 1) * self.stride + (self.size - 1) * self.dilation + 1
-        return reach - self.before - self.length
+        return (self.count - 1) * self.stride + self.span - self.before - self.length
 
 
 def _axes(a: Attributes, x: Tensor, sizes: tuple[int, ...]) -> list[_Axis]:
     rank, axes = len(sizes), []
     strides, dilations = (a.integers(name) or (1,) * rank for name in ("strides", "dilations"))
     pads, same = a.integers("pads") or (0,) * 2 * rank, a("auto_pad", "")
-    for at, length in enumerate(x.shape[2:]):
+    for at, length in enumerate(x.shape[1:-1]):
         stride, span = strides[at], (sizes[at] - 1) * dilations[at] + 1
         before, after = pads[at], pads[rank + at]
         if same.startswith("SAME"):
@@ -51,49 +56,70 @@ def _axes(a: Attributes, x: Tensor, sizes: tuple[int, ...]) -> list[_Axis]:
     return axes
 
 
-def _conv(a: Attributes, x: Tensor, kernel: Tensor, bias: Tensor = None) -> Tensor:
-    axes = _axes(a, x, kernel.shape[2:])
-    sums = lax.conv_general_dilated(
-        x,
-        kernel,
-        [axis.stride for axis in axes],
-        [(axis.before, axis.after) for axis in axes],
+def _conv(a: Attributes, x: Tensor, first: Tensor, bias: Tensor, *others: Tensor) -> Tensor:
+    """Half the kernels are mirrored ones, for the backward pass. That is spelled out because,
+    inside a loop, XLA runs JAX's own as scalar code, some thirty times slower."""
+    kernels = [first, *others]
+    ahead, back = kernels[: len(kernels) // 2], kernels[len(kernels) // 2 :]
+    forward, backward = (winograd.convolve,) * 2 if len(ahead) > 1 else _passes(a, x, first)
+    layer = jax.custom_vjp(lambda x, ahead, _: forward(x, ahead))
+    layer.defvjp(
+        lambda x, ahead, back: (forward(x, ahead), back),
+        lambda back, slope: (backward(slope, back), None, None),
+    )
+    sums = layer(x, ahead, back)
+    return sums if bias is None else sums + bias
+
+
+def _passes(a: Attributes, x: Tensor, kernel: Tensor) -> tuple[Callable[..., Tensor], ...]:
+    axes = _axes(a, x, kernel.shape[:-2])
+    space, strides = "XYZ"[: len(axes)], [axis.stride for axis in axes]
+    convolve = partial(
+        lax.conv_general_dilated,
         rhs_dilation=[axis.dilation for axis in axes],
+        dimension_numbers=(f"N{space}C", f"{space}IO", f"N{space}C"),
         feature_group_count=a("group", 1),
     )
-    return sums if bias is None else sums + bias.reshape(-1, *[1] * len(axes))
+    pads = [(axis.before, axis.after) for axis in axes]
+    fringes = [(axis.span - 1 - axis.before, axis.span - 1 - axis.overhang) for axis in axes]
+    return (
+        lambda x, kernels: convolve(x, kernels[0], strides, pads),
+        lambda slope, kernels: convolve(slope, kernels[0], [1] * len(axes), fringes, strides),
+    )
 
 
 def _max_pool(a: Attributes, x: Tensor) -> Tensor:
-    """The first of equal values wins, as in PyTorch. XLA's own gradient is many times slower."""
-    axes = _axes(a, x, a.integers("kernel_shape"))
-    return reduce(lambda best, cell: jnp.where(cell > best, cell, best), _cells(x, axes, -np.inf))
+    """Axis by axis, so that the first of equal values wins, as in PyTorch. XLA's own gradient is
+    many times slower."""
+    for at, axis in reversed(list(enumerate(_axes(a, x, a.integers("kernel_shape")), 1))):
+        cells = _cells(x, at, axis, -np.inf)
+        x = reduce(lambda best, cell: jnp.where(cell > best, cell, best), cells)
+    return x
 
 
 def _average_pool(a: Attributes, x: Tensor) -> Tensor:
-    axes = _axes(a, x, a.integers("kernel_shape"))
-    counts = []
-    for axis in axes:
-        offsets = np.arange(axis.size) * axis.dilation - axis.before
+    for at, axis in enumerate(_axes(a, x, a.integers("kernel_shape")), 1):
+        offsets = np.arange(0, axis.span, axis.dilation) - axis.before
         places = np.arange(axis.count)[:, None] * axis.stride + offsets
         low, high = (-axis.before, axis.after) if a("count_include_pad") else (0, 0)
-        counts.append(((places >= low) & (places < axis.length + high)).sum(axis=1))
-    return sum(_cells(x, axes, 0)) / reduce(np.multiply.outer, counts).astype(x.dtype)
+        counts = ((places >= low) & (places < axis.length + high)).sum(axis=1).astype(x.dtype)
+        x = sum(_cells(x, at, axis, 0)) / counts.reshape(-1, *[1] * (x.ndim - at - 1))
+    return x
 
 
-def _cells(x: Tensor, axes: list[_Axis], fill: float) -> list[Tensor]:
-    """For each cell of the window, in reading order, its value at every stop."""
-    pads = [(0, 0, 0)] * 2 + [(axis.before, axis.overhang, 0) for axis in axes]
+def _cells(x: Tensor, at: int, axis: _Axis, fill: float) -> list[Tensor]:
+    """For each cell of a window along axis `at`, its value at every stop.
+
+    The axis is folded by its stride, since the gradient of a strided slice is slow.
+    """
+    rounds, pads = axis.count + (axis.span - 1) // axis.stride, [(0, 0, 0)] * x.ndim
+    pads[at] = axis.before, rounds * axis.stride - axis.before - axis.length, 0
     padded = lax.pad(x, x.dtype.type(fill), pads)
-    cells = []
-    for cell in product(*(range(axis.size) for axis in axes)):
-        starts = [at * axis.dilation for at, axis in zip(cell, axes, strict=True)]
-        stops = [
-            s + (axis.count - 1) * axis.stride + 1 for s, axis in zip(starts, axes, strict=True)
-        ]
-        strides = [1, 1, *(axis.stride for axis in axes)]
-        cells.append(lax.slice(padded, [0, 0, *starts], [*x.shape[:2], *stops], strides))
-    return cells
+    folded = padded.reshape(*x.shape[:at], rounds, axis.stride, *x.shape[at + 1 :])
+    offsets = (divmod(cell, axis.stride) for cell in range(0, axis.span, axis.dilation))
+    return [
+        folded[*[slice(None)] * at, first : first + axis.count, phase] for first, phase in offsets
+    ]
 
 
 def _space(x: Tensor) -> tuple[int, ...]:

@@ -41,6 +41,8 @@ class Recipe:
     """Whether each draw takes a random reference, and a random point on the way from it."""
     steps: int = 1
     """Backward passes in a draw."""
+    own_kernels: bool = False
+    """Whether the kernel looks at the signs of a convolution's weights."""
     additive: bool = False
     """Whether the values should sum to the prediction less the base value."""
     remedy: str | None = None
@@ -85,7 +87,7 @@ class _Work:
     def __init__(self, study: Study, options: GradientOptions, recipe: Recipe) -> None:
         self.study, self.recipe, self.sample = study, recipe, explained(study, options)
         sites = feeds.sites_of(recipe.target.scale.study, options.hold)
-        self.reader = Reader(recipe.target.scale.study, sites.route)
+        self.reader = Reader(recipe.target.scale.study, sites.route, own_kernels=recipe.own_kernels)
         self.network = network = self.reader.network
         self.kernel, self.shared, at_once = recipe.kernel(self.reader)
         self.size = max(network.batch // at_once, 1)

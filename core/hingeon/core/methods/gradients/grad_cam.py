@@ -10,7 +10,7 @@ import numpy as np
 
 from hingeon.core.arrays import Array, Arrays, spans
 from hingeon.core.errors import RefusalError, listing
-from hingeon.core.gradients.kinds import CURVES
+from hingeon.core.gradients.kinds import PLACE_BY_PLACE
 from hingeon.core.gradients.route import Route, route_between, varying_tensors
 from hingeon.core.gradients.taps import Taps
 from hingeon.core.methods.base import Method, Piece, Progress
@@ -23,7 +23,7 @@ from hingeon.core.model.graph import Graph
 from hingeon.core.results import Result
 from hingeon.core.study import Study
 
-_FINISHING = CURVES | {"Add", "BatchNormalization", "Div", "Dropout", "Identity", "Mul"}
+_FINISHING = PLACE_BY_PLACE | {"BatchNormalization", "Dropout"}
 _BATCH = 4
 
 

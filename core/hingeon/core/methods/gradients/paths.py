@@ -52,7 +52,8 @@ class GradientShap(GradientOptions, BackgroundOptions):
 
 def references(study: Study, options: BaselineOptions) -> Background | Literal["zeros"]:
     """Zeros are zeros at the sites: for tokens an empty embedding, and not the token number 0."""
-    shaped = input_shape(study) or feeds.token_inputs(study)
+    widths = {len(feed.columns) for feed in study.sample.feeds.values()}
+    shaped = input_shape(study) or (feeds.token_inputs(study) and len(widths) == 1)
     if options.baseline == "zeros" or (options.baseline is None and shaped):
         return "zeros"
     return baseline(study, options)

@@ -33,10 +33,10 @@ class Rows:
 class Reader:
     """What is compiled stays with the model, for later shards and later jobs."""
 
-    def __init__(self, study: Study, route: Route) -> None:
-        self._study, self._route = study, route
+    def __init__(self, study: Study, route: Route, *, own_kernels: bool = False) -> None:
+        self._study, self._route, self._own_kernels = study, route, own_kernels
         self._outputs = study.reading.outputs(labels=True)
-        key = (Reader, route, study.lineage, self._outputs)
+        key = (Reader, route, study.lineage, self._outputs, own_kernels)
         self.network, self._taps, self._copies = study.model.memo.get(key, self._build)
 
     def read(self, tensors: Arrays, sample: Sample | None = None, first: int = 0) -> Rows:
@@ -84,4 +84,4 @@ class Reader:
         example |= {name: values for name, values in stated.items() if values is not None}
         if computed := [name for name, values in stated.items() if values is None]:
             example |= Taps(runner, computed).batch(batch)
-        return Network(route, example, copies), taps, copies
+        return Network(route, example, copies, own_kernels=self._own_kernels), taps, copies

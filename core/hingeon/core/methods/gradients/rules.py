@@ -129,7 +129,8 @@ def _lrp(study: Study, options: Lrp) -> Recipe:
         return rules.relevance, rules.Relevance(epsilon, gamma), 2
 
     size = {"epsilon": f" at {epsilon:g}", "gamma": f" at {gamma:g}"}.get(options.rule, "")
-    return Recipe(f"Relevance by the {options.rule} rule{size}", target, kernel, additive=True)
+    measured = f"Relevance by the {options.rule} rule{size}"
+    return Recipe(measured, target, kernel, own_kernels=gamma > 0, additive=True)
 
 
 METHODS = [
