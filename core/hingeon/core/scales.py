@@ -5,14 +5,20 @@ to 1 from log-odds of 17 on.
 """
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
 from onnx import NodeProto
+from onnx.helper import make_node
 
 from hingeon.core.arrays import Floats
 from hingeon.core.engines.base import Demand
+from hingeon.core.engines.selection import part_for
+from hingeon.core.engines.trees import OPERATORS
+from hingeon.core.engines.trees.part import TreePart
 from hingeon.core.errors import RefusalError
 from hingeon.core.model.graph import Graph, attribute
 from hingeon.core.model.model import Model
@@ -164,7 +170,21 @@ def _before_link(model: Model, output: str) -> Model | None:
     if link.op_type not in _LINKS:
         node = Graph(proto).producers[margin]
         node.attribute.remove(next(a for a in node.attribute if a.name == "post_transform"))
-    return Model(proto)
+    inner = Model(proto)
+    _hand_over_trees(model, inner, None if link.op_type in _LINKS else margin)
+    return inner
+
+
+def _hand_over_trees(model: Model, inner: Model, unlinked: str | None) -> None:
+    """Trees that were parsed for the whole model serve its margin too, but for their link."""
+    for node in model.graph.nodes:
+        if node.op_type in OPERATORS and isinstance(part := part_for(model, node), TreePart):
+            bare = copy(part)
+            bare.head = [
+                make_node("Identity", step.input, step.output) if unlinked in step.output else step
+                for step in part.head
+            ]
+            inner.memo.get(("part", *node.output), partial(copy, bare))
 
 
 def _is_link(node: NodeProto) -> bool:

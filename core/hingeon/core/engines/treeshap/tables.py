@@ -9,7 +9,7 @@ import numpy as np
 
 from hingeon.core.arrays import Array, Floats
 from hingeon.core.engines.jit import kernel
-from hingeon.core.engines.lanes import load, splat, store
+from hingeon.core.engines.lanes import load, store
 from hingeon.core.engines.trees.forest import LEAF
 from hingeon.core.engines.treeshap.paths import Paths, apply_test
 
@@ -31,26 +31,33 @@ def add_by_tables(
     steps, rows = paths.steps, sums.shape[2]
     passes, strays = np.zeros((2, paths.depth, codes.shape[1]), np.uint8)
     path = np.empty(paths.depth, np.int64)
-    counts, table = np.zeros(_SETS), np.empty(_SETS * SLOTS)
+    counts, table = np.zeros(_SETS), np.zeros(_SETS * SLOTS)
     pending = np.zeros(rows * SLOTS)  # By slot: a slot's player stays until the walk leaves it.
     for tree, at in enumerate(paths.roots):
         output, stop = paths.first_output[tree] + own, steps[at].end
         while at < stop:
             step = steps[at]
             depth, here = step.depth, strays[step.depth]
-            path[depth] = at
+            path[depth], flip = at, 0
             if depth:
+                parent = steps[path[depth - 1]]
+                if parent.end == at + 2 and step.column == LEAF and parent.earlier < 0:
+                    # To this leaf's twin, every row's set differs by just the parent's player,
+                    # so the two share the twin's table.
+                    flip = 1 << parent.slot
                 before, passing = strays[depth - 1], passes[depth - 1]
-                side, bit = np.uint8(step.passed), np.uint8(1 << steps[path[depth - 1]].slot)
+                side, bit = np.uint8(step.passed), np.uint8(1 << parent.slot)
                 for row in range(len(here)):
                     here[row] = before[row] | (bit if passing[row] != side else np.uint8(0))
             if step.column == LEAF:
                 for donor, weight in enumerate(weights):
                     counts[here[_index(rows + donor)]] += weight
-                _fill(table, counts, step.above, paths.values[step.node, own], shares)
-                for row in range(rows):
-                    found = load(table, here[row] * SLOTS, SLOTS)
-                    store(pending, row * SLOTS, load(pending, row * SLOTS, SLOTS) + found)
+                _fill(table, flip, counts, step.above, paths.values[step.node, own], shares)
+                if not flip:
+                    for row in range(rows):
+                        found = load(table, here[row] * SLOTS, SLOTS)
+                        store(pending, row * SLOTS, load(pending, row * SLOTS, SLOTS) + found)
+                    table[: SLOTS << step.above] = 0
             elif step.slot < SLOTS:
                 apply_test(paths.nodes, step.node, step.tests, codes, passes[depth])
                 at += 1
@@ -66,11 +73,11 @@ def add_by_tables(
 
 
 @kernel
-def _fill(table: Floats, counts: Floats, players: int, value: float, shares: Floats) -> None:
-    """For each set of a row's, its values by slot. Leaves `counts` empty again."""
+def _fill(
+    table: Floats, flip: int, counts: Floats, players: int, value: float, shares: Floats
+) -> None:
+    """Add each set's values by slot, at that set with `flip` toggled. Empties `counts`."""
     everyone = (1 << players) - 1
-    for own in range(everyone + 1):
-        store(table, own * SLOTS, splat(0.0, SLOTS))
     for theirs in range(everyone + 1):
         if counts[theirs] == 0:
             continue
@@ -80,8 +87,8 @@ def _fill(table: Floats, counts: Floats, players: int, value: float, shares: Flo
         while True:  # Every set that has no player in common with theirs.
             c = _SIZES[_index(own)]
             losing = load(_MEMBERS, own * SLOTS, SLOTS) * (amount * shares[c, a])
-            found = load(table, own * SLOTS, SLOTS) + gaining * shares[a, c] - losing
-            store(table, own * SLOTS, found)
+            cell = (own ^ flip) * SLOTS
+            store(table, cell, load(table, cell, SLOTS) + gaining * shares[a, c] - losing)
             if not own:
                 break
             own = (own - 1) & free
