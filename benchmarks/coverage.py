@@ -201,7 +201,7 @@ def settings(words: Sequence[str]) -> Iterator[Setting]:
 def _truths(setting: Setting) -> np.ndarray:
     # Clusters alone change no row's distribution.
     like = Setting(setting.classifies, 0, 0, setting.design.replace("clustered", "plain"))
-    return cached(f"coverage {like.name}", lambda: true_importances(like, 500_000, samples=6))
+    return cached(f"coverage {like.name}", lambda: true_importances(like, 500_000, samples=2))
 
 
 def main(trials: int, words: Sequence[str]) -> None:
