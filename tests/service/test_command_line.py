@@ -62,6 +62,12 @@ def test_the_table_ranks_features_and_shows_their_names_as_text(served, files):
     assert "\x1b" not in ended.stdout
 
 
+def test_a_dry_run_shows_the_wiring(served, files):
+    ended = hingeon("run", *files, "--target", "y", "--dry-run", "--url", served.url)
+    assert ":smile:, x2, x3" in ended.stdout
+    assert "cpu_seconds" in ended.stdout
+
+
 def test_a_failed_job_exits_non_zero_and_is_still_printed(served, files):
     ended = hingeon("run", *files, "--target", "price", "--json", "--url", served.url)
     assert ended.exit_code == 1

@@ -113,6 +113,13 @@ def test_no_route_shows_or_touches_another_owners_things(ada, bob):
     assert ada.get(f"/v1/jobs/{job['id']}").json() == job
 
 
+def test_an_upload_that_a_method_names_must_be_the_callers_too(ada, bob):
+    background = upload(ada, "dataset", table(107, rows=7))
+    method = json.dumps({"method": "shap", "rows": 2, "background": background})
+    refused(post(bob, small(), methods=method), 404, "dataset_not_found")
+    assert run(ada, small(), methods=method)["results"][0]["background_size"] == 7
+
+
 def test_equal_contents_and_idempotency_keys_stay_apart(ada, bob):
     files, key = small(103), {"Idempotency-Key": "shared"} | WAIT
     hers, his = post(ada, files, key).json(), post(bob, files, key).json()

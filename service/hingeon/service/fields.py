@@ -18,7 +18,9 @@ Schema = dict[str, Any]
 
 # Only as JSON itself would write them, so that 02134 and 1.50 stay text.
 _SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]{0,17})(\.[0-9]*[1-9])?")
-_UNION_BRANCH = re.compile(r"str|int|float|bool|\[key\]|(function-\w+|list|dict|literal)\[.*")
+_UNION_BRANCH = re.compile(
+    r"(constrained-)?(str|int|float)|bool|\[key\]|(function-\w+|list|dict|literal)\[.*"
+)
 _MOST_ERRORS = 5
 
 

@@ -68,8 +68,14 @@ def _facts(facts: Body) -> Table:
     table = Table(Column(style="bold"), Column(overflow="fold"), box=None, show_header=False)
     for name, value in facts.items():
         if value:
-            table.add_row(name, printable(value))
+            table.add_row(name, printable(_plain(value)))
     return table
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, dict):
+        return "; ".join(f"{name}: {_plain(each)}" for name, each in value.items())
+    return ", ".join(map(_plain, value)) if isinstance(value, list) else str(value)
 
 
 def _ranking(importances: list[Body], block: str) -> Table:

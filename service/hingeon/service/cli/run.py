@@ -49,7 +49,7 @@ def _request_flags() -> list[click.Option]:
             continue
         if "array" in accepted:
             text += " Repeat the flag for several."
-        if default := schema.get("default"):
+        if (default := schema.get("default")) is not None:
             text += f"  [default: {', '.join(default) if isinstance(default, list) else default}]"
         flags.append(click.Option(spellings, multiple=True, metavar=_metavar(accepted), help=text))
     return flags

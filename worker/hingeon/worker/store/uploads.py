@@ -51,7 +51,7 @@ class MissingUploadError(RefusalError):
     def __init__(self, id_: str) -> None:
         kind = "model" if id_.startswith("model") else "dataset"
         super().__init__(
-            f"{kind}_not_found", f"There is no {kind} {id_!r}. Upload it to /v1/{kind}s first."
+            f"{kind}_not_found", f"There is no {kind} {id_[:80]!r}. Upload it to /v1/{kind}s first."
         )
         self.id = id_
 
@@ -104,7 +104,9 @@ def abandon(tx: Transaction, folders: list[str]) -> None:
 
 def get(tx: Transaction, owner: str, id_: str) -> Row:
     query = "SELECT * FROM uploads WHERE owner = :owner AND id = :id AND NOT deleted"
-    if (upload := tx.first(query, owner=owner, id=id_)) is None:
+    # A method's option may hold any text, and PostgreSQL refuses to look for a NUL.
+    upload = tx.first(query, owner=owner, id=id_) if id_.isprintable() else None
+    if upload is None:
         raise MissingUploadError(id_)
     return upload
 
