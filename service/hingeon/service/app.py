@@ -11,7 +11,7 @@ from hingeon.service import document, fields
 from hingeon.service.gate import Gate
 from hingeon.service.problems import problem
 from hingeon.service.responses import Json, problem_response, problems
-from hingeon.service.routes import about, jobs, uploads
+from hingeon.service.routes import about, jobs, report, uploads
 from hingeon.service.routes.common import Backend
 
 
@@ -35,7 +35,7 @@ def routed_app() -> FastAPI:
         # FastAPI would otherwise export to wherever the environment's OTEL_* variables point.
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
-    for router in (jobs.router, uploads.models, uploads.datasets, about.methods):
+    for router in (jobs.router, report.router, uploads.models, uploads.datasets, about.methods):
         app.include_router(router, responses=problems(401, 403, 422, 500, 503))
     app.include_router(about.operations)
     return app
