@@ -7,7 +7,10 @@ from threadpoolctl import threadpool_limits
 
 from hingeon.core.library import explain
 
-_HEADER = '<ir_version: 8, opset_import: ["": 13, "ai.onnx.ml": 1, "com.microsoft": 1]> tiny (float[N, 2] x) => (y)'
+_HEADER = """
+    <ir_version: 8, opset_import: ["": 13, "ai.onnx.ml": 1, "com.microsoft": 1]>
+    tiny (float[N, 2] x) => (y)
+"""
 _TREE = """
     y = ai.onnx.ml.TreeEnsembleRegressor <
         n_targets = 1, nodes_treeids = [0, 0, 0, 0, 0], nodes_nodeids = [0, 1, 2, 3, 4],

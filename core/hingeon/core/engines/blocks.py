@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hingeon.core.arrays import Array, Arrays, spans
+from hingeon.core.arrays import Array, Arrays, even_spans, spans
 from hingeon.core.engines.base import MOST_DRAWS, Demand, Engine, Player, Swap, paste
 from hingeon.core.model.frame import Frame
 from hingeon.core.model.prediction import Prediction
@@ -51,11 +51,11 @@ class Swapper:
     ) -> Iterator[Block]:
         """Cover players × draws × rows once. `donors` is (draws, all the frame's rows)."""
         source = self.frame if source is None else source
-        draws_a_pass = _even_step(len(donors), MOST_DRAWS)
-        values_a_row = min(self.player_count, _MOST_PLAYERS) * draws_a_pass * self.width
+        passes = list(even_spans(len(donors), MOST_DRAWS))
+        values_a_row = min(self.player_count, _MOST_PLAYERS) * passes[0].stop * self.width
         step = min(max(_BLOCK_VALUES // values_a_row // 32, 1) * 32, _MOST_ROWS)
-        for group in spans(len(players), _even_step(len(players), _MOST_PLAYERS)):
-            for draws in spans(len(donors), draws_a_pass):
+        for group in even_spans(len(players), _MOST_PLAYERS):
+            for draws in passes:
                 for some_rows in spans(rows.stop, step, rows.start):
                     given = np.ascontiguousarray(donors[draws, some_rows], np.int32)
                     swap = Swap(self.frame, some_rows, players[group], source, given)
@@ -68,11 +68,9 @@ class Swapper:
         count = len(self.frame)
         everything = slice(0, count)
         columns_a_pass = max(_WHOLE_VALUES // (count * self.width), 1)
-        for draws in spans(len(donors), _even_step(len(donors), min(columns_a_pass, MOST_DRAWS))):
+        for draws in even_spans(len(donors), min(columns_a_pass, MOST_DRAWS)):
             given = donors[draws]
-            for group in spans(
-                len(players), _even_step(len(players), columns_a_pass // len(given))
-            ):
+            for group in even_spans(len(players), columns_a_pass // len(given)):
                 shape = (group.stop - group.start, len(given), count)
                 own: Arrays = {}
                 swapped: Arrays = {}
@@ -91,11 +89,6 @@ class Swapper:
             prediction = self.engine.predict(self.frame, rows, self.demand)
             paste(outputs, (len(self.frame),), (rows,), prediction)
         return Prediction(prediction.reading, outputs)
-
-
-def _even_step(count: int, most: int) -> int:
-    """The step that covers `count` in the fewest, equal runs of at most `most`."""
-    return -(-count // -(-count // max(most, 1)))
 
 
 def _within(outer: slice, inner: slice) -> slice:

@@ -13,7 +13,7 @@ from hingeon.core.engines.runtime import RuntimeEngine
 from hingeon.core.engines.tail import Tail
 from hingeon.core.model.frame import Frame
 from hingeon.core.model.lineage import Lineage
-from hingeon.core.model.prediction import Prediction
+from hingeon.core.model.prediction import FOR_LOGARITHMS, Prediction
 
 _PART_VALUES = 2**21  # Values that the parts give at a time, however wide they are.
 _TAIL_VALUES = 2**16  # Values through the tail at a time, so that they stay in the cache.
@@ -63,14 +63,16 @@ class CutEngine:
         values_a_row = max(len(swap.players) * len(swap.donors), 1) * self.tail.width
         strips = list(even_spans(swap.donors.shape[1], _PART_VALUES // values_a_row))
         if len(strips) > 2:
-            (own, doubtful), drafts = self._in_strips(swap, columns, strips, demand)
+            first, drafts = self._in_strips(swap, columns, strips, demand)
         else:
-            (own, doubtful), drafts = self._drafts(swap, columns, demand)
-        if len(rows := np.flatnonzero(doubtful)):
-            again = self._runtime.run(swap.frame.tensors(swap.rows.start + rows), demand)
-            for name, values in own.outputs.items():
-                values[rows] = again[name]
-        return own, self._settled(swap, own, drafts, demand)
+            first, drafts = self._drafts(swap, columns, demand)
+        names = {name: name for name in first[0].outputs}
+        own, stacks = self._settled(swap, first, drafts, demand, names)
+        if demand.logged is None or self._reading.kind != "probability":
+            return own, stacks
+        truth, names = demand.logged[swap.rows], {str(self._reading.output): FOR_LOGARITHMS}
+        drafts = ((some, doubts.tiny_probabilities(stack, truth)) for some, stack in stacks)
+        return self._settled(swap, doubts.tiny_probabilities(own, truth), drafts, Demand(), names)
 
     def _places(self, tensor: str, players: Sequence[Player]) -> list[Array]:
         """Each player's columns in a column-wise tensor."""
@@ -93,14 +95,14 @@ class CutEngine:
         slacks = {name: slack for name, slack in slacks.items() if slack}
         given = {name: columns[name].columns.values[swap.rows] for name in self.carried}
         given |= {part.output: own.astype(part.dtype) for part, own, _ in heavy}
-        first = self._draft(given, slacks, swap.rows, demand)
+        first = self._draft(given, slacks, demand)
 
         def drafts() -> _Drafts:
             step = _TAIL_VALUES // max(swap.donors.size * self.tail.width, 1)
             for some in spans(len(swap.players), step):
                 feeds = {name: _swapped(columns[name], some) for name in self.carried}
                 feeds |= {p.output: v[some].astype(p.dtype, copy=False) for p, _, v in heavy}
-                draft = self._draft(feeds, slacks, swap.rows, demand)
+                draft = self._draft(feeds, slacks, demand)
                 if self.tail.positional:
                     alike = [(feeds[name] == own).all(axis=-1) for name, own in given.items()]
                     same = np.logical_and.reduce(alike)[..., None]
@@ -110,17 +112,15 @@ class CutEngine:
 
         return first, drafts()
 
-    def _draft(
-        self, feeds: Arrays, slacks: dict[str, float], rows: slice, demand: Demand
-    ) -> _Draft:
+    def _draft(self, feeds: Arrays, slacks: dict[str, float], demand: Demand) -> _Draft:
         doubtful = np.zeros(feeds[self.parts[0].output].shape[:-1], bool)
         for values in (feeds[part.output] for part in self.parts):
             if np.isnan(values.min()):
                 declined = np.isnan(values).any(axis=-1)
                 values[declined], doubtful = 0, doubtful | declined
         prediction = self.tail(feeds, demand)
-        if slacks and (demand.labels or demand.logged is not None):
-            doubtful |= doubts.delicate(prediction, rows, demand, sum(slacks.values()))
+        if slacks and demand.labels and self._reading.output is not None:
+            doubtful |= doubts.near_ties(prediction, sum(slacks.values()))
         if slacks and self.tail.discontinuities.hidden(demand):
             lower, upper = (self.tail(each, demand) for each in doubts.nudged(feeds, slacks))
             doubtful |= doubts.jumps(lower, prediction, upper)
@@ -149,25 +149,41 @@ class CutEngine:
         drafts = ((some, (whole[some], swapped_doubts[some])) for some in runs)
         return (Prediction(self._reading, own), own_doubts), drafts
 
-    def _settled(self, swap: Swap, own: Prediction, drafts: _Drafts, demand: Demand) -> Stacks:
-        """Put onnxruntime's outputs in the doubtful cells, all in one call, since starting some
-        graphs takes milliseconds. Stacks wait for that from the first doubt on."""
-        waiting: list[tuple[slice, Prediction, Array]] = []
-        for some, (stack, doubtful) in drafts:
-            cells = np.flatnonzero(doubtful)
-            if waiting or len(cells):
-                waiting.append((some, stack, cells))
-            else:
+    def _settled(
+        self, swap: Swap, first: _Draft, drafts: _Drafts, demand: Demand, names: dict[str, str]
+    ) -> tuple[Prediction, Stacks]:
+        """Put onnxruntime's outputs in the doubtful cells of the arrays that `names` maps them to.
+
+        The swapped cells run in one call, since starting some graphs takes milliseconds. Stacks
+        wait for that from the first doubt on.
+        """
+        own, doubtful = first
+        known = Prediction(self._reading, {name: own.outputs[to] for name, to in names.items()})
+        if len(rows := np.flatnonzero(doubtful)):
+            again = self._runtime.run(swap.frame.tensors(swap.rows.start + rows), demand)
+            for name, values in known.outputs.items():
+                values[rows] = again[name]
+
+        def stacks() -> Stacks:
+            waiting: list[tuple[slice, Prediction, Array]] = []
+            for some, (stack, doubtful) in drafts:
+                cells = np.flatnonzero(doubtful)
+                if waiting or len(cells):
+                    waiting.append((some, stack, cells))
+                else:
+                    yield some, stack
+            if not waiting:
+                return
+            places = [some.start * swap.donors.size + cells for some, _, cells in waiting]
+            again, done = self._runtime.run_cells(swap, np.concatenate(places), known, demand), 0
+            for some, stack, cells in waiting:
+                for name, to in names.items():
+                    values = stack.outputs[to].reshape(-1, again[name].shape[-1])
+                    values[cells] = again[name][done : done + len(cells)]
+                done += len(cells)
                 yield some, stack
-        if not waiting:
-            return
-        places = [some.start * swap.donors.size + cells for some, _, cells in waiting]
-        again, done = self._runtime.run_cells(swap, np.concatenate(places), own, demand), 0
-        for some, stack, cells in waiting:
-            for name, values in stack.outputs.items():
-                values.reshape(-1, values.shape[-1])[cells] = again[name][done : done + len(cells)]
-            done += len(cells)
-            yield some, stack
+
+        return own, stacks()
 
 
 def _swapped(swap: ColumnSwap, some: slice) -> Array:

@@ -13,7 +13,7 @@ from onnx import NodeProto, TensorProto
 from hingeon.core.arrays import Array, Arrays
 from hingeon.core.engines.base import Demand
 from hingeon.core.model.graph import CARRIERS, Graph, attribute, reads
-from hingeon.core.model.prediction import Prediction, Reading
+from hingeon.core.model.prediction import FOR_LOGARITHMS, Prediction, Reading
 
 _TIE = 1e-5
 _TINY_PROBABILITY = 1e-3
@@ -66,7 +66,7 @@ def _is_continuous(node: NodeProto) -> bool:
 
 
 def _guards_division(graph: Graph, node: NodeProto) -> bool:
-    """Calibrated models ask whether their probabilities sum to 0, which rounding does not decide."""
+    """Calibrated models ask if their probabilities sum to 0, which rounding does not decide."""
     origin = graph.origin(node.input[0]) if attribute(node, "to") == TensorProto.BOOL else None
     return origin is not None and origin.op_type == "ReduceSum"
 
@@ -95,29 +95,30 @@ def jumps(lower: Prediction, middle: Prediction, upper: Prediction) -> Array:
     return np.asarray(np.logical_or.reduce(found))
 
 
-def delicate(prediction: Prediction, rows: slice, demand: Demand, slack: float) -> Array:
-    """Near-tied classes, and probabilities so small that a logarithm magnifies their error."""
-    reading = prediction.reading
-    found = np.zeros((), bool)
-    if reading.output is None:
-        return found
-    raw, tie = prediction.raw, max(_TIE, slack)
-    if demand.labels:
-        if reading.width > 2:
-            top = _largest(raw)
-            floor = top - np.maximum(_TIE * abs(top), tie)
-            found = sum(column >= floor for column in np.moveaxis(raw, -1, 0)) > 1
-        else:
-            rival = raw[..., 0] if reading.width == 2 else 0.5 * (reading.kind == "probability")
-            found = abs(raw[..., -1] - rival) <= tie
-    if demand.logged is not None and reading.kind == "probability":
-        truth = demand.logged[rows]
-        if len(reading.classes) == 2:
-            given = abs(raw[..., -1] - (truth == 0))
-        else:
-            given = raw[..., np.arange(len(truth)), truth]
-        found = found | (given < _TINY_PROBABILITY)
-    return found
+def near_ties(prediction: Prediction, slack: float) -> Array:
+    """Where another class scores almost as high as the predicted one."""
+    reading, raw, tie = prediction.reading, prediction.raw, max(_TIE, slack)
+    if reading.width > 2:
+        top = _largest(raw)
+        floor = top - np.maximum(_TIE * abs(top), tie)
+        return np.asarray(sum(column >= floor for column in np.moveaxis(raw, -1, 0)) > 1)
+    rival = raw[..., 0] if reading.width == 2 else 0.5 * (reading.kind == "probability")
+    return np.asarray(abs(raw[..., -1] - rival) <= tie)
+
+
+def tiny_probabilities(prediction: Prediction, truth: Array) -> tuple[Prediction, Array]:
+    """The prediction with a copy of its probabilities, and where a logarithm magnifies their error.
+
+    Only the copy may be corrected. Which rows these are depends on their class, so correcting the
+    original would untie equal rows of different classes, and move an AUC.
+    """
+    raw = prediction.raw
+    if len(prediction.reading.classes) == 2:
+        given = abs(raw[..., -1] - (truth == 0))
+    else:
+        given = raw[..., np.arange(len(truth)), truth]
+    outputs = {**prediction.outputs, FOR_LOGARITHMS: raw.copy()}
+    return Prediction(prediction.reading, outputs), given < _TINY_PROBABILITY
 
 
 def _largest(values: Array) -> Array:

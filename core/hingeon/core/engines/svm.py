@@ -60,7 +60,7 @@ class _Machine(NamedTuple):
     coefficients: Array
     """(classes − 1, vectors), as libsvm lays them out."""
     runs: Array
-    """(runs, 4): an output, its row of coefficients, and the vectors where that starts and stops."""
+    """(runs, 4): an output, its row of coefficients, and the span of vectors that this covers."""
     rho: Floats
     reach: Floats
     """Each column's largest magnitude among the vectors."""

@@ -11,6 +11,9 @@ from hingeon.core.arrays import Array, Floats
 from hingeon.core.errors import RefusalError, listing
 from hingeon.core.options import Label, OutputKind, Task
 
+FOR_LOGARITHMS = "hingeon/for logarithms"
+"""The key of a fast engine's second copy of the probabilities, where tiny ones are exact."""
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -80,6 +83,12 @@ class Prediction:
         """The scored output as the model gave it."""
         assert self.reading.output is not None
         return self.outputs[self.reading.output]
+
+    @property
+    def for_logarithms(self) -> "Prediction":
+        """The same, with onnxruntime's own digits where the true class is nearly ruled out."""
+        exact = self.outputs.get(FOR_LOGARITHMS)
+        return self if exact is None else Prediction(self.reading, {str(self.reading.output): exact})
 
     @cached_property
     def values(self) -> Floats:

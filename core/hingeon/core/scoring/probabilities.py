@@ -14,7 +14,7 @@ LOGARITHMIC = frozenset({"neg_log_loss", "d2_log_loss_score"})
 
 
 def true_class_probability(truth: Truth, prediction: Prediction, rows: slice) -> Floats:
-    y = truth.y[rows]
+    y, prediction = truth.y[rows], prediction.for_logarithms
     if len(truth.classes) > 2:
         return prediction.values[..., np.arange(len(y)), y]
     second = prediction.column(1)
