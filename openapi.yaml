@@ -734,7 +734,10 @@ paths:
       tags:
       - jobs
       summary: Get Result
-      description: 'Read one result in full: each repeat''s value, each row''s values, or the curves.'
+      description: 'Read one result in full: each repeat''s value, each row''s values, or the curves.
+
+
+        `format=svg` draws its charts, as in the report.'
       operationId: get_result
       parameters:
       - name: job_id
@@ -762,6 +765,7 @@ paths:
           - json
           - csv
           - parquet
+          - svg
           type: string
           default: json
           title: Format
@@ -797,6 +801,7 @@ paths:
                 $ref: '#/components/schemas/FullResult'
             text/csv: {}
             application/vnd.apache.parquet: {}
+            image/svg+xml: {}
         '401':
           description: The API key is missing or wrong.
           content:
@@ -861,6 +866,70 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Job'
+        '401':
+          description: The API key is missing or wrong.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '403':
+          description: A service without keys was called by a foreign name, or from another site.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '422':
+          description: The request, the model or the data was refused.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '500':
+          description: The service is at fault.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database or the storage is unavailable. See Retry-After.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '404':
+          description: The caller has nothing of this id.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '409':
+          description: The job's status does not allow this.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /v1/jobs/{job_id}/report:
+    get:
+      tags:
+      - jobs
+      summary: Get Report
+      description: Read a final job as one HTML file, which needs nothing else to be shown or printed.
+      operationId: get_report
+      parameters:
+      - name: job_id
+        in: path
+        required: true
+        schema:
+          type: string
+          pattern: ^job_[0-9a-f]{32}$
+          title: Job Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            text/html:
+              schema:
+                type: string
         '401':
           description: The API key is missing or wrong.
           content:
@@ -1432,6 +1501,70 @@ paths:
                 $ref: '#/components/schemas/Problem'
         '404':
           description: The caller has nothing of this id.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /v1/datasets/{dataset_id}/columns:
+    get:
+      tags:
+      - datasets
+      summary: Get Columns
+      description: List a dataset's columns. The first time, a worker opens it, and may refuse it.
+      operationId: get_columns
+      parameters:
+      - name: dataset_id
+        in: path
+        required: true
+        schema:
+          type: string
+          pattern: ^dataset_[0-9a-f]{32}$
+          title: Dataset Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TableDescription'
+        '401':
+          description: The API key is missing or wrong.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '403':
+          description: A service without keys was called by a foreign name, or from another site.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '422':
+          description: The request, the model or the data was refused.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '500':
+          description: The service is at fault.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database or the storage is unavailable. See Retry-After.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '404':
+          description: The caller has nothing of this id.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '429':
+          description: The caller's queue is full. See Retry-After.
           content:
             application/problem+json:
               schema:
@@ -2304,6 +2437,26 @@ components:
       properties:
         code:
           type: string
+          enum:
+          - all_zero
+          - category_codes_suspect
+          - clipped_probabilities
+          - collinear_features
+          - column_order_suspect
+          - correlated_features
+          - dominant_feature
+          - identifier_like
+          - incomplete_attributions
+          - label_disagrees
+          - missing_values_not_routed
+          - not_converged
+          - poor_linear_fit
+          - ranking_uncertain
+          - reference_mismatch
+          - refit_suspect
+          - unknown_category
+          - unused_feature
+          - worse_than_constant
           title: Code
         severity:
           type: string
@@ -2370,6 +2523,11 @@ components:
           title: Importances
           description: Sorted by mean, largest first. For a local method, mean absolute values.
           default: []
+        neutral:
+          type: number
+          title: Neutral
+          description: 'The importance of a feature that does not matter: 0, or 1 for a ratio.'
+          default: 0.0
         scale:
           anyOf:
           - type: string
@@ -2946,6 +3104,16 @@ components:
           title: Baseline
           description: Each scorer's value before anything is shuffled.
           default: {}
+        constant_baseline:
+          additionalProperties:
+            type: number
+          type: object
+          title: Constant Baseline
+          description: 'The same for one constant prediction: the target''s mean, or its classes'' shares.
+            A scorer
+
+            that is not defined for a constant is left out.'
+          default: {}
         findings:
           items:
             $ref: '#/components/schemas/Finding'
@@ -2998,6 +3166,13 @@ components:
             format: date-time
           - type: 'null'
           title: Finished At
+        model_name:
+          type: string
+          title: Model Name
+          description: The file's name when it was first uploaded.
+        dataset_name:
+          type: string
+          title: Dataset Name
         request:
           $ref: '#/components/schemas/FilledRequest'
         provenance:
@@ -3014,6 +3189,8 @@ components:
       - created_at
       - started_at
       - finished_at
+      - model_name
+      - dataset_name
       - request
       - provenance
       title: Job
@@ -3061,6 +3238,13 @@ components:
             format: date-time
           - type: 'null'
           title: Finished At
+        model_name:
+          type: string
+          title: Model Name
+          description: The file's name when it was first uploaded.
+        dataset_name:
+          type: string
+          title: Dataset Name
         request:
           $ref: '#/components/schemas/FilledRequest'
       type: object
@@ -3072,6 +3256,8 @@ components:
       - created_at
       - started_at
       - finished_at
+      - model_name
+      - dataset_name
       - request
       title: JobBrief
       description: A job without its results.
@@ -3462,6 +3648,11 @@ components:
           title: Importances
           description: Sorted by mean, largest first. For a local method, mean absolute values.
           default: []
+        neutral:
+          type: number
+          title: Neutral
+          description: 'The importance of a feature that does not matter: 0, or 1 for a ratio.'
+          default: 0.0
         scale:
           anyOf:
           - type: string
@@ -4741,6 +4932,19 @@ components:
       type: object
       title: SmoothGrad
       description: Saliency, averaged over noisy copies of the row.
+    TableDescription:
+      properties:
+        columns:
+          items:
+            type: string
+          type: array
+          title: Columns
+          description: The names that a request may use. An array of a tensor file counts as one.
+      type: object
+      required:
+      - columns
+      title: TableDescription
+      description: What a table's header says.
     TensorDescription:
       properties:
         name:
@@ -4791,6 +4995,15 @@ components:
           type: object
           title: Inputs
           description: The columns that fill each model input.
+        shapes:
+          additionalProperties:
+            items:
+              type: integer
+            type: array
+          type: object
+          title: Shapes
+          description: The shape that one row's columns take in each input.
+          default: {}
         groups:
           additionalProperties:
             items:

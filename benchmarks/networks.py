@@ -17,6 +17,7 @@ from torch import nn
 RESNET = "timm/resnet18.a1_in1k"
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 DENSE = {"narrow": (100, 128, 64, 3), "wide": (30, 256, 256, 2), "digits": (784, 256, 128, 10)}
+_IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _TOKENS = 32
 _OPINIONS = [
     "The plot wanders for an hour, and the ending does not reward the wait.",
@@ -102,10 +103,8 @@ def rows(name: str) -> dict[str, torch.Tensor]:
     torch.manual_seed(1)
     if name in DENSE:
         return {"x": torch.randn(40_000_000 // sum(DENSE[name]) // 2, DENSE[name][0])}
-    if name == "resnet":  # Smooth noise: the time does not depend on the picture.
-        return {
-            "image": nn.functional.interpolate(torch.randn(256, 3, 14, 14), 224, mode="bicubic")
-        }
+    if name == "resnet":
+        return {"image": _crops(256)}
     from transformers import AutoTokenizer
 
     pairs = torch.randint(len(_OPINIONS), (512, 2)).tolist()
@@ -114,6 +113,17 @@ def rows(name: str) -> dict[str, torch.Tensor]:
         texts, padding="max_length", truncation=True, max_length=_TOKENS, return_tensors="pt"
     )
     return {key: tokens[key] for key in ("input_ids", "attention_mask")}
+
+
+def _crops(count: int) -> torch.Tensor:
+    """Random parts of scikit-learn's two photographs, normalized as for ImageNet."""
+    from sklearn.datasets import load_sample_images
+
+    photographs = torch.tensor(np.stack(load_sample_images().images)) / 255
+    scaled = (photographs - torch.tensor(_IMAGENET[0])) / torch.tensor(_IMAGENET[1])
+    corners = enumerate(torch.randint(200, (count, 2)).tolist())
+    crops = [scaled[n % 2, y : y + 224, 2 * x : 2 * x + 224] for n, (y, x) in corners]
+    return torch.stack(crops).permute(0, 3, 1, 2).contiguous()
 
 
 def export(name: str, folder: Path) -> None:
@@ -127,6 +137,7 @@ def export(name: str, folder: Path) -> None:
         output_names=["logits"],
         dynamic_shapes=[{0: "batch"} for _ in inputs],
         external_data=False,
+        verbose=False,
     )
 
 

@@ -1,7 +1,9 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -9,7 +11,7 @@ from hingeon.service.cli import main
 from hingeon.service.fields import field_schemas, from_texts
 from tests.exports import Case
 from tests.servers import HINGEON, environment, free_port
-from tests.service.support import WIDTH, linear, table
+from tests.service.support import WIDTH, linear, model, table
 
 
 @pytest.fixture
@@ -99,3 +101,31 @@ def test_a_mistake_is_told_in_one_line(files, flags, words):
 )
 def test_text_is_typed_by_its_field(name, texts, value):
     assert from_texts({name: texts}) == {name: value}
+
+
+@pytest.mark.parametrize(
+    ("code", "exit_code"), [("unused_feature", 3), ("not_converged", 0), ("unused_featur", 2)]
+)
+def test_fail_on_stops_a_pipeline_and_so_does_a_mistyped_code(served, files, code, exit_code):
+    weights = np.float32([[0], *[[1]] * (WIDTH - 1)])
+    Path(files[0]).write_bytes(model("y = MatMul(x, w)", w=weights))
+    ended = hingeon("run", *files, "--target", "y", "--fail-on", code, "--url", served.url)
+    assert ended.exit_code == exit_code, ended.output
+    assert (code in ended.stderr) == bool(exit_code)
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_the_report_is_written_though_a_warning_fails_the_run(served, files, tmp_path, remote):
+    Path(files[0]).write_bytes(model("y = MatMul(x, w)", w=np.full((WIDTH, 1), -9, np.float32)))
+    flags = ["--target", "y", "--fail-on", "warning", "--report", tmp_path / "audit.html"]
+    command = [*HINGEON, "run", *files, *flags, *["--url", served.url] * remote]
+    ended = subprocess.run(command, env=environment(), capture_output=True, text=True)
+    assert ended.returncode == 3, ended.stderr
+    assert "worse_than_constant" in ended.stderr
+    assert "x15" in (tmp_path / "audit.html").read_text()
+
+
+def test_a_report_that_cannot_be_written_is_told_first(served, files, tmp_path):
+    ended = hingeon("run", *files, "--report", f"{tmp_path}/absent/a.html", "--url", served.url)
+    assert ended.exit_code == 2
+    assert "does not exist" in ended.stderr

@@ -127,6 +127,7 @@ class Audit:
             wiring=plan.wiring,
             estimate=plan.estimate,
             baseline=baseline.scores,
+            constant_baseline=baseline.constant_scores,
             findings=sorted(findings, key=lambda finding: finding.severity != "warning"),
             results=results,
             error=errors[0] if errors else None,

@@ -56,7 +56,7 @@ class Bulk:
         """Some of the rows or, where there are none, some of the curves."""
         some = slice(offset, limit and offset + limit)
         if any(ROW in cube.axes for cube in self.cubes.values()):
-            return self._rows(some)
+            return self.take(some)
         return Bulk(self.cubes, self.curves[some])
 
     def lists(self) -> dict[str, Any]:
@@ -79,12 +79,13 @@ class Bulk:
                 table[_singular(name)] = spread.ravel()
         return [table]
 
-    def _rows(self, some: slice) -> "Bulk":
+    def take(self, some: slice | Array) -> "Bulk":
+        """These rows, by position."""
         cubes = {
             name: Cube(cube.axes, cube.values[some]) if ROW in cube.axes else cube
             for name, cube in self.cubes.items()
         }
-        return Bulk(cubes, [curve._rows(some) for curve in self.curves])
+        return Bulk(cubes, [curve.take(some) for curve in self.curves])
 
 
 def _listed(values: Array) -> Any:

@@ -12,7 +12,8 @@ from hingeon.core.audit import Audit
 from hingeon.core.data import Table, as_table, open_table
 from hingeon.core.errors import RefusalError
 from hingeon.core.limits import Limits
-from hingeon.core.model.model import Model, load_model, weight_files
+from hingeon.core.model.files import weights_beside
+from hingeon.core.model.model import Model, load_model
 from hingeon.core.request import Request
 from hingeon.core.results import Outcome
 
@@ -58,7 +59,4 @@ def as_model(model: ModelLike) -> Model:
         model = model.SerializeToString()
     if isinstance(model, bytes):
         return load_model(model)
-    path = Path(model)
-    beside = (path.parent / name for name in weight_files(path))
-    inside = (file for file in beside if file.resolve().is_relative_to(path.resolve().parent))
-    return load_model(path, {file.name: file for file in inside if file.is_file()})
+    return load_model(Path(model), weights_beside(Path(model)))

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, InstanceOf
 from pydantic.json_schema import SkipJsonSchema
 
 from hingeon.core.bulk import Bulk
+from hingeon.core.finding_codes import FindingCode
 from hingeon.core.options import Label, OutputKind, Task
 
 Source = Literal["read", "inferred", "supplied"]
@@ -27,7 +28,7 @@ class Failure(Record):
 class Finding(Record):
     """Something to know before signing off on the numbers."""
 
-    code: str
+    code: FindingCode
     severity: Literal["warning", "note"]
     """A warning means that the numbers may mislead."""
     message: str
@@ -78,6 +79,8 @@ class Result(Record):
     """What the numbers are, in a sentence."""
     importances: list[Importance] = []
     """Sorted by mean, largest first. For a local method, mean absolute values."""
+    neutral: FiniteFloat = 0.0
+    """The importance of a feature that does not matter: 0, or 1 for a ratio."""
     scale: Literal["margin", "output"] | None = None
     """Whether the values are in units of the model's output, or of the margin before its link."""
     algorithm: str | None = None
@@ -105,6 +108,8 @@ class Wiring(Record):
     """The table's columns, in the model's order."""
     inputs: dict[str, list[str]]
     """The columns that fill each model input."""
+    shapes: dict[str, list[int]] = {}
+    """The shape that one row's columns take in each input."""
     groups: dict[str, list[str]] = {}
     """The columns that are scored as one."""
     ignored_columns: list[str]
@@ -137,6 +142,9 @@ class Outcome(Record):
     estimate: Estimate
     baseline: dict[str, FiniteFloat] = {}
     """Each scorer's value before anything is shuffled."""
+    constant_baseline: dict[str, FiniteFloat] = {}
+    """The same for one constant prediction: the target's mean, or its classes' shares. A scorer
+    that is not defined for a constant is left out."""
     findings: list[Finding] = []
     results: list[Result] = []
     """One per method and scorer, in request order."""
@@ -150,6 +158,13 @@ class TensorDescription(Record):
     name: str
     type: str
     shape: list[int | str | None] | None
+
+
+class TableDescription(Record):
+    """What a table's header says."""
+
+    columns: list[str]
+    """The names that a request may use. An array of a tensor file counts as one."""
 
 
 class ModelDescription(Record):

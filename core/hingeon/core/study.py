@@ -183,6 +183,10 @@ class Study:
             rows=self.rows,
             features=self.features,
             inputs={name: list(feed.columns) for name, feed in sample.feeds.items()},
+            shapes={
+                name: [size for size in feed.shape if size != -1]
+                for name, feed in sample.feeds.items()
+            },
             groups=self.groups,
             ignored_columns=[name for name in sample.table.names if name not in used],
             output=reading.output or reading.label or "",

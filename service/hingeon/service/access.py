@@ -33,7 +33,7 @@ class Access:
         if not self._keys:
             _require_this_machine(method, headers)
             return LOCAL_OWNER
-        if path in _OPEN_PATHS:
+        if path in _OPEN_PATHS or path.startswith("/static/"):
             return None
         scheme, _, key = headers.get("authorization", "").partition(" ")
         given = _digest(key.strip())

@@ -11,7 +11,7 @@ from hingeon.service import document, fields
 from hingeon.service.gate import Gate
 from hingeon.service.problems import problem
 from hingeon.service.responses import Json, problem_response, problems
-from hingeon.service.routes import about, jobs, report, uploads
+from hingeon.service.routes import about, jobs, pages, report, uploads
 from hingeon.service.routes.common import Backend
 
 
@@ -28,6 +28,7 @@ def routed_app() -> FastAPI:
         title="Hingeon",
         summary="Tells what an ONNX model's predictions hinge on.",
         version=metadata.version("hingeon"),
+        docs_url=None,
         redoc_url=None,
         default_response_class=Json,
         generate_unique_id_function=lambda route: route.name,
@@ -38,6 +39,7 @@ def routed_app() -> FastAPI:
     for router in (jobs.router, report.router, uploads.models, uploads.datasets, about.methods):
         app.include_router(router, responses=problems(401, 403, 422, 500, 503))
     app.include_router(about.operations)
+    app.include_router(pages.router)
     return app
 
 

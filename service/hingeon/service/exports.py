@@ -20,18 +20,22 @@ from hingeon.core.bulk import ROW, Bulk
 from hingeon.service.views import Body
 from hingeon.worker.chunks import split
 
-Format = Literal["json", "csv", "parquet"]
+DataFormat = Literal["json", "csv", "parquet"]
+Format = Literal[DataFormat, "svg"]
 MEDIA_TYPES: dict[Format, str] = {
     "json": "application/json",
     "csv": "text/csv",
     "parquet": "application/vnd.apache.parquet",
+    "svg": "image/svg+xml",
 }
 
 _AT_ONCE = 2**19  # Bytes of arrays.
-_FORMULA = r"^([=+\-@\t\r])"
+_FORMULA = r"^([=+\-@\t\r\n])"
 
 
-def write(file: IO[bytes], format: Format, result: Body, bulk: Bulk | None, rows: slice) -> None:
+def write(
+    file: IO[bytes], format: DataFormat, result: Body, bulk: Bulk | None, rows: slice
+) -> None:
     """`bulk` is paged already. Without one, `rows` pages the importances."""
     if format == "json":
         shown = result if bulk else result | {"importances": result["importances"][rows]}

@@ -10,12 +10,13 @@ from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
+from hingeon.core.content import Kind
 from hingeon.core.errors import RefusalError, listing
 from hingeon.service import fields
 from hingeon.service.schemas import JobRequest
 from hingeon.worker.errors import UnavailableError
 from hingeon.worker.settings import Settings
-from hingeon.worker.store.uploads import Incoming, Kind
+from hingeon.worker.store.uploads import Incoming
 
 JSON = "application/json"
 MULTIPART = "multipart/form-data"

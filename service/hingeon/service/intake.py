@@ -44,9 +44,9 @@ class Intake:
         )
         return self._queue(owner, order, [each for each in (model, data) if each])
 
-    def inspection(self, owner: str, model: Incoming) -> Row:
-        """Queue a job that only opens a model, and that holds it meanwhile."""
-        return self._queue(owner, jobs.Order(model.id, self.settings.max_run_seconds), [model])
+    def inspection(self, owner: str, id_: str, *files: Incoming) -> Row:
+        """Queue a job that only describes an upload, and that holds it meanwhile."""
+        return self._queue(owner, jobs.Order(id_, self.settings.max_run_seconds), files)
 
     def dataset(self, owner: str, data: Incoming) -> Row:
         def keep(tx: Transaction, add_files: AddFiles) -> Row:

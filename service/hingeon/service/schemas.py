@@ -78,6 +78,9 @@ class JobBrief(Record):
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+    model_name: str
+    """The file's name when it was first uploaded."""
+    dataset_name: str
     request: FilledRequest
 
 

@@ -17,6 +17,7 @@ Body = dict[str, Any]
 
 def job_brief(row: Row) -> Body:
     ours = {"model_id": row.model_id, "dataset_id": row.dataset_id, "timeout": row.timeout}
+    files = from_json(row.files)
     return {
         "id": row.id,
         "status": row.status,
@@ -25,6 +26,8 @@ def job_brief(row: Row) -> Body:
         "created_at": _time(row.created_at),
         "started_at": _time(row.started_at),
         "finished_at": _time(row.finished_at),
+        "model_name": files[row.model_id]["name"],
+        "dataset_name": files[row.dataset_id]["name"],
         "request": ours | from_json(row.request),
     }
 
@@ -41,7 +44,8 @@ def job(row: Row) -> Body:
         "versions": summary.pop("versions", {}),
     }
     results = [result(each, row.id) for each in summary.pop("results", [])]
-    unknown: Body = {"wiring": None, "estimate": None, "baseline": {}, "findings": []}
+    unknown: Body = {"wiring": None, "estimate": None, "findings": []}
+    unknown |= {"baseline": {}, "constant_baseline": {}}
     return body | {"provenance": provenance} | unknown | summary | {"results": results}
 
 

@@ -19,6 +19,11 @@ def as_table(data: Any, y: Any = None) -> Table:
 
     `y`, if given, joins them as the array `y`. Rows are matched by position.
     """
+    return ArrayTable(*arrays_and_columns(data, y))
+
+
+def arrays_and_columns(data: Any, y: Any) -> tuple[dict[str, Array], list[tuple[str, pa.Array]]]:
+    """The named arrays, `y` among them, and a data frame's columns."""
     arrays: dict[str, Array] = {}
     columns: list[tuple[str, pa.Array]] = []
     if isinstance(data, Mapping):
@@ -40,7 +45,7 @@ def as_table(data: Any, y: Any = None) -> Table:
                 "Put the labels in a column of the data, and name that column as `target`.",
             )
         arrays["y"] = _array(y, "y")
-    return ArrayTable(arrays, columns)
+    return arrays, columns
 
 
 def _array(values: Any, name: str) -> Array:

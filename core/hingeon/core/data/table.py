@@ -13,6 +13,7 @@ import numpy as np
 from hingeon.core.arrays import Array, Floats
 from hingeon.core.errors import RefusalError, listing
 from hingeon.core.options import Label
+from hingeon.core.results import TableDescription
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,11 @@ class Table(ABC):
     @abstractmethod
     def place(self, row: int) -> str:
         """Where a user finds this zero-based row, for messages: "row 7"."""
+
+    def describe(self) -> TableDescription:
+        flattened = {name for names in self.arrays.values() for name in names}
+        single = [name for name in self.names if name not in flattened]
+        return TableDescription(columns=[*single, *self.arrays])
 
     def resolve(self, name: str, field: str) -> str:
         """The table's own name for the column that the request's `field` calls `name`."""

@@ -39,7 +39,6 @@ class ArrayTable(Table):
         check_names(self.names, limits)
         self.arrays = {name: part for (name, _), part in zip(tensors, flattened, strict=True)}
         self.shapes = {name: array.shape[1:] for name, array in tensors}
-        self.shapes = {name: array.shape[1:] for name, array in tensors}
         self._parts = [part for _, part in (*columns, *tensors)]
         self._starts = np.cumsum([0, *widths])
 

@@ -65,7 +65,7 @@ class DensePart:
 
     def __init__(self, node: NodeProto, layers: Sequence[Layer]) -> None:
         self.input, self.output, self.width = node.input[0], layers[-1].output, len(layers[-1].bias)
-        self.head = layers[-1].head
+        self.layers, self.head = layers, layers[-1].head
         first, *later = layers
         self._columns = len(first.weights)
         self._gain = np.prod([np.linalg.norm(each.weights, axis=0).max() for each in later])

@@ -40,8 +40,9 @@ def read_layer(graph: Graph, node: NodeProto) -> Layer | None:
     if bias is None or not weights.size:
         return None
     bias, output = bias * attribute(node, "beta", 1.0), node.output[0]
-    while (after := sole_reader(graph, output)) and (step := _rescaling(graph, after, width)):
-        weights, bias, output = weights * step[0], bias * step[0] + step[1], after.output[0]
+    while (after := sole_reader(graph, output)) and (affine := _rescaling(graph, after, width)):
+        factor, shift = affine
+        weights, bias, output = weights * factor, bias * factor + shift, after.output[0]
     if stated.ndim == 2:
         return Layer(weights, bias, stated.dtype, output, [])
     step = Steps(sums := sums_of(node))

@@ -8,6 +8,8 @@ import numpy as np
 from hingeon.core.arrays import Array
 from hingeon.core.engines.base import Demand, Engine
 from hingeon.core.engines.cut import CutEngine
+from hingeon.core.engines.dense import DensePart
+from hingeon.core.engines.dense_mix import TILE, Stack
 from hingeon.core.engines.part import ColumnSwap, Part
 from hingeon.core.engines.trees import mix as leaves
 from hingeon.core.engines.trees.part import TreePart
@@ -24,6 +26,7 @@ _MOST_TABLE_BYTES = 2**28
 # Seconds a mixture.
 _COPY_COST = 5e-10
 _WORD_COST = 5e-10
+_PRODUCT_COST = 1.5e-11
 _TAIL_COST = 1e-8
 
 
@@ -86,7 +89,7 @@ def _cut_mixing(engine: CutEngine, frame: Frame, background: Frame, owners: Arra
 
     return Mixing(
         predict,
-        cost=_TAIL_COST + sum(feed.cost for feed in feeds.values()),
+        cost=_TAIL_COST + engine.tail.cost + sum(feed.cost for feed in feeds.values()),
         best_size=max(_BLOCK_VALUES // sum(feed.width for feed in feeds.values()), 1),
         batch_shows=not all(feed.shares_work for feed in feeds.values()),
     )
@@ -106,6 +109,8 @@ def _through(part: Part, own: Columns, source: Columns, owners: Array) -> _Feed:
     """Any part can predict for mixtures that are written out, if it has no quicker way."""
     if isinstance(part, TreePart) and (feed := _by_leaf_words(part, own, source, owners)):
         return feed
+    if isinstance(part, DensePart) and len(source.values) >= TILE:
+        return _by_halves(part, own, source, owners)
     copied = _copied(own, source, owners)
 
     def mix(rows: Array, present: Array, donors: slice) -> Array:
@@ -116,6 +121,15 @@ def _through(part: Part, own: Columns, source: Columns, owners: Array) -> _Feed:
         return part.swap(plain)[0].astype(part.dtype).reshape(*mixed.shape[:-1], -1)
 
     return _Feed(mix, copied.cost + part.cost([], 0), max(copied.width, part.width))
+
+
+def _by_halves(part: DensePart, own: Columns, source: Columns, owners: Array) -> _Feed:
+    stack, players = Stack.of(part.layers), owners[own.owners]
+
+    def mix(rows: Array, present: Array, donors: slice) -> Array:
+        return stack.mix(own.values[rows], source.values[donors], present[:, players])
+
+    return _Feed(mix, _PRODUCT_COST * stack.products(SHARING_ROWS), part.width, shares_work=True)
 
 
 def _by_leaf_words(part: TreePart, own: Columns, source: Columns, owners: Array) -> _Feed | None:

@@ -72,9 +72,8 @@ class NeighbourPart:
         columns, count = self._points.columns.shape
         passes = columns + (sum(map(len, places)) + len(places)) * (1 + draws * _CANDIDATE_SHARE)
         slowness = 1 if self._points.power in (1, 2) else 50
-        return _POINT * slowness * count * passes + _NEIGHBOUR * self._points.k * (
-            1 + len(places) * draws
-        )
+        neighbours = self._points.k * (1 + len(places) * draws)
+        return float(_POINT * slowness * count * passes + _NEIGHBOUR * neighbours)
 
     def swap(self, swap: ColumnSwap) -> tuple[Array, Array]:
         packed = swap.packed(_FLOAT64, len(self._points.columns))

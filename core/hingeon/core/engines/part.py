@@ -35,7 +35,7 @@ class ColumnSwap:
         values, source = (_typed(each, dtype) for each in (self.columns, self.source))
         places = np.concatenate([np.empty(0, np.int64), *self.places])
         starts = np.cumsum([0, *map(len, self.places)])
-        donors = np.require(self.donors, np.int32, "CW")
+        donors = np.require(self.donors, np.int32, ["C", "W"])
         return Packed(values[self.rows], source, donors, places, starts)
 
     def stack(self, width: int, dtype: DTypeLike) -> Array:
@@ -61,7 +61,7 @@ class Packed(NamedTuple):
 
 def _typed(columns: Columns, dtype: np.dtype[Any]) -> Array:
     """Contiguous and writable too, since numba would compile again for any other layout."""
-    return columns.memo.get(dtype, lambda: np.require(columns.values, dtype, "CW"))
+    return columns.memo.get(dtype, lambda: np.require(columns.values, dtype, ["C", "W"]))
 
 
 def typical_sizes(columns: Columns) -> Floats:

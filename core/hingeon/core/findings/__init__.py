@@ -28,6 +28,7 @@ _OF_PREDICTIONS: list[Callable[[Study, Prediction], Iterable[Finding]]] = [
 
 class Survey(Record):
     scores: dict[str, FiniteFloat]
+    constant_scores: dict[str, FiniteFloat]
     findings: list[Finding]
 
 
@@ -41,4 +42,6 @@ def survey(study: Study) -> Survey:
     scores = {scorer.name: scorer.score(own) for scorer in study.scorers}
     for scorer in study.scorers:
         scorer.require_finite(scores[scorer.name], "for these rows")
-    return Survey(scores=scores, findings=[*findings, *fit.worse_than_constant(study, scores)])
+    constant = fit.constant_scores(study)
+    findings += fit.worse_than_constant(scores, constant)
+    return Survey(scores=scores, constant_scores=constant, findings=findings)

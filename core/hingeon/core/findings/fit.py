@@ -13,15 +13,23 @@ from hingeon.core.scoring.probabilities import EPSILON, true_class_probability
 from hingeon.core.study import Study
 
 
-def worse_than_constant(study: Study, scores: Mapping[str, float]) -> Iterator[Finding]:
+def constant_scores(study: Study) -> dict[str, float]:
+    """What one prediction for all rows scores, wherever that is defined."""
     if study.truth is None:
-        return
+        return {}
     constant = study.truth.constant_prediction()
+    scores = {scorer.name: scorer.score(constant) for scorer in study.scorers}
+    return {name: score for name, score in scores.items() if np.isfinite(score)}
+
+
+def worse_than_constant(
+    scores: Mapping[str, float], constant: Mapping[str, float]
+) -> Iterator[Finding]:
     beaten = [
-        f"{scorer.name} is {scores[scorer.name]:.4g} against {trivial:.4g}"
-        for scorer in study.scorers
-        if scores[scorer.name] < (trivial := scorer.score(constant)) - 1e-9 * abs(trivial)
-        and not scorer.name.startswith(("recall", "neg_negative"))  # A constant can top these.
+        f"{name} is {scores[name]:.4g} against {trivial:.4g}"
+        for name, trivial in constant.items()
+        if scores[name] < trivial - 1e-9 * abs(trivial)
+        and not name.startswith(("recall", "neg_negative"))  # A constant can top these.
     ]
     if beaten:
         yield Finding(

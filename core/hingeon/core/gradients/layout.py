@@ -22,7 +22,7 @@ def channels_last(route: Route, constants: Arrays, *, own_kernels: bool) -> tupl
     `own_kernels` keeps each weight as it is, for a rule that looks at its sign.
     """
     constants, nodes = dict(constants), []
-    # Winograd's rounding varies by row, so in a flat region it would decide which value is the peak.
+    # Winograd's rounding varies by row, so in a flat region it would choose the peak.
     pooled = route.graph.upstream(node.input[0] for node in route.nodes if node.op_type in PEAKS)
     ranks: dict[str, int] = {}  # Of the tensors that have a twin with its channels last.
 

@@ -103,6 +103,7 @@ def results(
                 engine=study.engine_choice.name,
                 engine_note=study.engine_choice.note,
                 measured=f"{measured}, over {over}.",
+                neutral=float(options.compare == "ratio"),
                 importances=sorted(importances, key=lambda importance: -importance.mean),
             )
         )
@@ -116,7 +117,7 @@ def rankings(
     if not isinstance(options, Swapping):
         return []
     return [
-        Ranking(result, scorer, none=float(options.compare == "ratio"))
+        Ranking(result, scorer, none=result.neutral)
         for scorer, result in zip(study.scorers, said, strict=False)
         if isinstance(result, Result) and result.importances
     ]

@@ -50,6 +50,17 @@ def external_tensors(message: Message) -> Iterator[tuple[onnx.TensorProto, dict[
                 yield from external_tensors(child)
 
 
+def weights_beside(model: Path) -> dict[str, Path]:
+    """The weights files that a model names. It chooses the names, so none may leave its folder."""
+    folders = model.parent.resolve(), model.resolve().parent  # These differ for a linked model.
+    named = {model.parent / place["location"] for _, place in external_tensors(parse(model))}
+    return {
+        file.name: file
+        for file in sorted(named)
+        if file.is_file() and any(map(file.resolve().is_relative_to, folders))
+    }
+
+
 def embed_weights(proto: onnx.ModelProto, parts: Mapping[str, File]) -> None:
     """Fill external tensors from `parts` alone, so that no model can name a file of ours."""
     contents = {_file_name(name): _content(file) for name, file in parts.items()}

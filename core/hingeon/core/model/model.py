@@ -10,7 +10,7 @@ from onnx import ValueInfoProto, helper
 
 from hingeon.core.errors import RefusalError
 from hingeon.core.memo import Memo
-from hingeon.core.model.files import File, embed_weights, external_tensors, parse
+from hingeon.core.model.files import File, embed_weights, parse
 from hingeon.core.model.graph import Graph, Port, every_node
 from hingeon.core.model.session import Session
 from hingeon.core.model.simplify import simplify
@@ -63,11 +63,6 @@ def load_model(source: File, parts: Mapping[str, File] = MappingProxyType({})) -
     proto = parse(source)
     embed_weights(proto, parts)
     return Model(proto)
-
-
-def weight_files(source: File) -> list[str]:
-    """The files that a model names for its external weights."""
-    return sorted({place["location"] for _, place in external_tensors(parse(source))})
 
 
 def _port(declared: ValueInfoProto) -> Port:

@@ -88,7 +88,9 @@ class Prediction:
     def for_logarithms(self) -> "Prediction":
         """The same, with onnxruntime's own digits where the true class is nearly ruled out."""
         exact = self.outputs.get(FOR_LOGARITHMS)
-        return self if exact is None else Prediction(self.reading, {str(self.reading.output): exact})
+        return (
+            self if exact is None else Prediction(self.reading, {str(self.reading.output): exact})
+        )
 
     @cached_property
     def values(self) -> Floats:

@@ -119,7 +119,7 @@ def _centred_changes(scorer: Scorer, spread: Spread, weight_shares: Floats) -> F
 
 def _degrees_of_freedom(parts: Floats, weight_shares: Floats) -> Floats:
     """Satterthwaite's, from each bucket's part of the variance: few where a few hold most."""
-    count = np.count_nonzero(weight_shares)
+    count = int(np.count_nonzero(weight_shares))
     scatter = (np.square(parts).sum(axis=1) - 1 / count).clip(1e-12)
     return np.asarray(np.clip(2 / scatter, 1, max(count - 1, 1)))
 
@@ -131,7 +131,7 @@ def _unskewed(statistic: Floats, skew: Floats) -> Floats:
 
 def _unskewed_inverse(quantile: Floats, skew: Floats) -> Floats:
     root = np.cbrt(1 + skew * (quantile - skew / 6))
-    return 3 * (quantile - skew / 6) / (root * root + root + 1)
+    return np.asarray(3 * (quantile - skew / 6) / (root * root + root + 1))
 
 
 def _reach(scorer: Scorer) -> float:

@@ -74,7 +74,7 @@ def _of_counts(truth: Truth, score: OfCounts) -> Metric:
     occurs = np.bincount(y, minlength=classes) > 0
 
     def count(prediction: Prediction) -> tuple[Array, Floats, Array]:
-        labels = np.require(prediction.labels, np.int64, "CW")
+        labels = np.require(prediction.labels, np.int64, ["C", "W"])
         if labels.min() < 0 or labels.max() >= classes:
             raise unsuited("The model predicts a class beyond its own. List all with `classes`.")
         sums, met = np.zeros((len(labels), classes, 2)), np.tile(occurs, (len(labels), 1))

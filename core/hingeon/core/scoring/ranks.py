@@ -144,7 +144,8 @@ def _averaged(
             yield _Contest(side[0], rows, signed, size / sum(sizes))
 
     def scores(prediction: Prediction) -> Floats:
-        return np.sum([c.share * _areas(precision, c, prediction, None) for c in contests()], 0)
+        areas = [c.share * _areas(precision, c, prediction, None) for c in contests()]
+        return np.asarray(np.sum(areas, axis=0))
 
     def influences(prediction: Prediction) -> tuple[Floats, Floats]:
         each = np.zeros(prediction.raw.shape[:2])

@@ -117,7 +117,7 @@ def _explained(error: Error) -> Builder:
         shares = 1 / truth.mean(sizes.T) / truth.y.shape[1]
 
         def by_output(prediction: Prediction, rows: slice) -> Floats:
-            return error(truth.y[rows], prediction.values) * shares
+            return np.asarray(error(truth.y[rows], prediction.values) * shares)
 
         metric = _row_metric(truth, error, lambda mean: 1 - mean, shares)
         return replace(metric, divisors=Divisors(sizes, by_output if len(shares) > 1 else None))

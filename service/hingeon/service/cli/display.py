@@ -1,13 +1,11 @@
 """A job on a terminal. Names from users' files are shown as text, never as markup or escapes."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -20,18 +18,6 @@ _FILE_WIDTH = 200  # Output that is piped has no width to wrap at.
 
 def printable(text: object) -> str:
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in str(text))
-
-
-@contextmanager
-def progress_bar() -> Iterator[Callable[[float], None]]:
-    """On stderr, where that is a terminal. It pulses until there is progress to show."""
-    console = Console(stderr=True)
-    columns = ("Auditing", BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task("", total=None)
-        yield lambda share: bar.update(task, completed=share, total=1 if share else None)
 
 
 def print_job(job: Body) -> None:

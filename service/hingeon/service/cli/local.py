@@ -1,12 +1,14 @@
 """An audit on this machine: the service's own worker and runners, with threads for a broker."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from hingeon.client.progress import Show
+from hingeon.client.uploads import model_upload
 from hingeon.service import views
 from hingeon.service.access import LOCAL_OWNER
 from hingeon.service.cli.setup import configured
@@ -26,10 +28,12 @@ def audit_locally(
     server: ForkServer,
     request: JobRequest,
     model: Path,
-    parts: Mapping[str, Path],
+    model_data: Sequence[Path],
     data: Path,
-    show: Callable[[float], None],
-) -> views.Body:
+    show: Show,
+    with_report: bool,
+) -> tuple[views.Body, str | None]:
+    """The final job and, if asked for, its report."""
     with ExitStack() as stack:
         use = stack.enter_context
         scratch = use(TemporaryDirectory(prefix="hingeon-"))
@@ -39,11 +43,11 @@ def audit_locally(
         db = use(closing(Database(settings, flush=False)))
         db.migrate(patience=0)
         blobs = open_blobs(settings)
-        weights = {name: use(path.open("rb")) for name, path in parts.items()}
+        sent = use(model_upload(model, model_data))
         job = Intake(settings, db, blobs).job(
             LOCAL_OWNER,
             request,
-            Incoming.of("model", model.name, use(model.open("rb")), weights),
+            Incoming.of("model", sent.name, sent.file, sent.weights),
             Incoming.of("dataset", data.name, use(data.open("rb"))),
         )
         slots = ThreadPoolExecutor(settings.workers)
@@ -61,4 +65,9 @@ def audit_locally(
             time.sleep(0.01)
             with db.read() as tx:
                 job = jobs.get(tx, LOCAL_OWNER, job.id)
-        return views.job(job)
+        if not with_report:
+            return views.job(job), None
+
+        from hingeon.service.report import stored_report
+
+        return views.job(job), stored_report(db, LOCAL_OWNER, job.id)

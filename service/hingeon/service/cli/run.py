@@ -1,15 +1,25 @@
 """`hingeon run`: one audit from a shell."""
 
 import json
+from collections.abc import Callable, Sequence
 from contextlib import closing
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
+from hingeon.core.finding_codes import FindingCode
+
+if TYPE_CHECKING:
+    from hingeon.service.schemas import JobRequest
+
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _FROM_ARGUMENTS = ("model_id", "dataset_id")
+
+
+class _FindingError(click.ClickException):
+    exit_code = 3
 
 
 class _WithRequestFlags(click.Command):
@@ -63,6 +73,13 @@ def _metavar(accepted: dict[str, dict[str, Any]]) -> str:
     return "JSON" if "object" in accepted else next(iter(accepted)).upper()
 
 
+def _in_a_folder(ctx: click.Context, flag: click.Parameter, file: Path | None) -> Path | None:
+    """Told before the audit, which may be long."""
+    if file:
+        click.Path(exists=True, file_okay=False, writable=True).convert(file.parent, flag, ctx)
+    return file
+
+
 @click.command(cls=_WithRequestFlags)
 @click.argument("model", type=_FILE)
 @click.argument("data", type=_FILE)
@@ -73,16 +90,34 @@ def _metavar(accepted: dict[str, dict[str, Any]]) -> str:
     help="An external weights file. Default: those that the model names, beside it.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the job as JSON, not as a table.")
+@click.option(
+    "--report",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    callback=_in_a_folder,
+    help="Write the HTML report to this file, whether or not the job succeeds.",
+)
+@click.option(
+    "--fail-on",
+    type=click.Choice(["warning", *get_args(FindingCode)]),
+    metavar="CODE",
+    multiple=True,
+    help="Exit with 3 on a finding of this code, or with `warning` on any warning. Repeat the "
+    f"flag for several. Codes: {', '.join(get_args(FindingCode))}.",
+)
 @click.option("--url", help="Run on this service, with the key in HINGEON_API_KEY, and not here.")
 def run(
     model: Path,
     data: Path,
     model_data: tuple[Path, ...],
     as_json: bool,
+    report: Path | None,
+    fail_on: tuple[str, ...],
     url: str | None,
     **flags: tuple[str, ...] | bool,
 ) -> None:
     """Audit an ONNX MODEL on a table of held-out DATA."""
+    from hingeon.client import ProblemError
+    from hingeon.client.progress import progress_bar
     from hingeon.core.errors import RefusalError
     from hingeon.service import fields
     from hingeon.service.cli import display
@@ -90,19 +125,18 @@ def run(
     texts = {name: ["true"] if flag is True else flag or [] for name, flag in flags.items()}
     try:
         request = fields.validated(fields.from_texts(texts))
-        parts = {path.name: path for path in model_data} or _weights_beside(model)
-        with display.progress_bar() as show:
-            if url is not None:
-                from hingeon.service.cli.remote import audit_remotely
+        if url is not None:
+            audit = partial(_audit_remotely, url)
+        else:
+            from hingeon.service.cli.local import audit_locally
 
-                job = audit_remotely(url, request, model, parts, data, show)
-            else:
-                from hingeon.service.cli.local import audit_locally
-
-                server = click.get_current_context().obj
-                job = audit_locally(server, request, model, parts, data, show)
-    except RefusalError as refusal:
-        raise click.ClickException(display.printable(refusal.detail)) from None
+            audit = partial(audit_locally, click.get_current_context().obj)
+        with progress_bar() as show:
+            job, html = audit(request, model, model_data, data, show, report is not None)
+        if report and html:
+            report.write_text(html, "utf-8")
+    except (RefusalError, ProblemError, OSError) as error:
+        raise click.ClickException(display.printable(error)) from None
     if as_json:
         click.echo(json.dumps(job, indent=2))
     else:
@@ -110,15 +144,31 @@ def run(
     if job["status"] != "succeeded":
         detail = job["error"]["detail"] if job["error"] else f"The job was {job['status']}."
         raise click.ClickException(display.printable(detail))
-
-
-def _weights_beside(model: Path) -> dict[str, Path]:
-    """The model chooses these names, so none may lead out of its folder."""
-    from hingeon.core.model.model import weight_files
-
-    named = {name: model.parent / name for name in weight_files(model)}
-    return {
-        name: path
-        for name, path in named.items()
-        if not Path(name).is_absolute() and ".." not in Path(name).parts and path.is_file()
+    met = {
+        each["code"] for each in job["findings"] if {each["code"], each["severity"]} & {*fail_on}
     }
+    if met:
+        raise _FindingError(display.printable(f"--fail-on met {', '.join(sorted(met))}."))
+
+
+def _audit_remotely(
+    url: str,
+    request: "JobRequest",
+    model: Path,
+    model_data: Sequence[Path],
+    data: Path,
+    show: Callable[[float], None],
+    with_report: bool,
+) -> tuple[dict[str, Any], str | None]:
+    """As `audit_locally`."""
+    from hingeon.client import Client, ProblemError
+
+    fields = request.model_dump(mode="json", exclude_none=True)
+    with Client(url) as client:
+        try:
+            job = client.run(model, data, model_data=model_data, progress=show, **fields)
+        except ProblemError as problem:
+            if problem.job is None:
+                raise
+            job = problem.job
+        return client.job_json(job), client.report(job) if with_report else None

@@ -1,9 +1,9 @@
-"""A job as one self-contained HTML file.
+"""A job as one self-contained HTML file, and a result as one SVG file.
 
-`html_report` needs no store or HTTP. `stored_report` reads what it needs from a job store.
+`html_report` and `svg_result` need no store or HTTP. `stored_report` reads from a job store.
 """
 
-from hingeon.service.report.page import html_report
+from hingeon.service.report.page import POLICY, STYLE_HASH, html_report, svg_result
 from hingeon.service.report.stored import stored_report
 
-__all__ = ["html_report", "stored_report"]
+__all__ = ["POLICY", "STYLE_HASH", "html_report", "stored_report", "svg_result"]

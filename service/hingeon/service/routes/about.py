@@ -3,7 +3,7 @@
 import inspect
 
 from fastapi import APIRouter, Response
-from fastapi.responses import PlainTextResponse, RedirectResponse
+from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from hingeon.core.errors import RefusalError
@@ -57,8 +57,3 @@ def ready(backend: Served) -> Health:
 def metrics(backend: Served) -> Response:
     """Prometheus metrics."""
     return Response(generate_latest(backend.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-
-@operations.get("/", include_in_schema=False)
-async def home() -> Response:
-    return RedirectResponse("docs")

@@ -8,6 +8,8 @@ from starlette.concurrency import run_in_threadpool
 
 from hingeon.core.errors import RefusalError
 from hingeon.service import exports, forms, views
+from hingeon.service.report import POLICY
+from hingeon.service.report.stored import require_final, stored_svg
 from hingeon.service.responses import Json, problem_response, problems, spooled
 from hingeon.service.routes.common import Backend, Cursor, Limit, Owner, Served, page
 from hingeon.service.schemas import JOB_ID, MODEL_ID, FullResult, Job, JobBrief, Page
@@ -124,15 +126,16 @@ def get_result(
     offset: Annotated[int, Query(ge=0, lt=2**31, description="How many rows to skip.")] = 0,
     limit: Annotated[int | None, Query(ge=1, lt=2**31, description="Default: all rows.")] = None,
 ) -> Response:
-    """Read one result in full: each repeat's value, each row's values, or the curves."""
+    """Read one result in full: each repeat's value, each row's values, or the curves.
+
+    `format=svg` draws its charts, as in the report.
+    """
     rows = slice(offset, offset + (limit or 2**62))
     with backend.db.read() as tx:
         job = jobs.get(tx, owner, job_id)
-        parts = jobs.chunks(tx, job_id, n, rows)
+        parts = [] if format == "svg" else jobs.chunks(tx, job_id, n, rows)
         stored = jobs.result(tx, job_id, n)
-    if job.finished_at is None:
-        detail = f"The job is still {job.status}. Read it with `Prefer: wait` until it is final."
-        raise RefusalError("job_not_finished", detail)
+    require_final(job)
     if stored is None:
         count = len(views.job(job)["results"])
         detail = f"This job ({job.status}) has {count} result(s), numbered from 0."
@@ -140,6 +143,9 @@ def get_result(
     result = views.result(from_json(stored), job_id)
     if result["error"] and format != "json":
         return problem_response(result["error"])
+    if format == "svg":
+        chart = stored_svg(backend.db, job, n, result, offset, limit)
+        return viewable(chart, exports.MEDIA_TYPES[format], f"{job.id}-{n}.svg")
     bulk = None
     if parts:
         bulk = chunks.join([chunks.unpack(part.body) for part in parts])
@@ -169,6 +175,13 @@ def delete_job(job_id: JobId, backend: Served, owner: Owner) -> None:
     with backend.db.write() as tx:
         jobs.delete(tx, jobs.get(tx, owner, job_id).id)
     backend.intake.empty_trash()
+
+
+def viewable(content: str, media_type: str, name: str) -> Response:
+    """A report or a chart, for a browser to show, and to save under `name`."""
+    disposition = f'inline; filename="{name}"'
+    headers = {"Content-Security-Policy": POLICY, "Content-Disposition": disposition}
+    return Response(content, headers=headers, media_type=media_type)
 
 
 def _fetch(backend: Backend, owner: str, job_id: str) -> Row:

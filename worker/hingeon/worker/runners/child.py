@@ -66,6 +66,9 @@ class Bench:
         self._plan = lru_cache(maxsize=1)(Plan.model_validate_json)
 
     def describe(self, work: Work) -> Reply:
+        if work.model_id.startswith("dataset"):
+            table = open_table(work.uploads[work.model_id].path, limits=work.limits)
+            return Tag.OUTPUT, to_json(table.describe())
         return Tag.OUTPUT, to_json(self._the_model(work).describe())
 
     def load(self, work: Work) -> Reply:

@@ -15,12 +15,12 @@ Final = Literal["succeeded", "failed", "canceled"]
 Status = Literal["queued", "running"] | Final
 
 _BRIEF = """id, status, progress, error, created_at, started_at, finished_at,
-    model_id, dataset_id, timeout, request"""
+    model_id, dataset_id, timeout, request, files"""
 
 
 @dataclass(frozen=True)
 class Order:
-    """What a job is to do. With no dataset, it only inspects the model."""
+    """What a job is to do. With no dataset, it only describes the upload that `model_id` names."""
 
     model_id: str
     timeout: float
@@ -70,6 +70,7 @@ def create(tx: Transaction, owner: str, order: Order) -> str:
     files = {
         id_: {
             "folder": upload.folder,
+            "name": upload.name,
             "parts": json.loads(upload.parts),
             "sha256": upload.sha256,
             "size": upload.size,
@@ -107,7 +108,7 @@ def start_over(tx: Transaction, job_id: str) -> None:
 
 
 def get(tx: Transaction, owner: str, job_id: str) -> Row:
-    query = f"SELECT {_BRIEF}, files, summary FROM jobs WHERE id = :id AND owner = :owner"
+    query = f"SELECT {_BRIEF}, summary FROM jobs WHERE id = :id AND owner = :owner"
     if (job := tx.first(query, id=job_id, owner=owner)) is None:
         raise RefusalError("job_not_found", f"There is no job {job_id!r}. See GET /v1/jobs.")
     return job

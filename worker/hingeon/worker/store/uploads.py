@@ -1,17 +1,15 @@
 """Models and datasets: who has them, which jobs use them, and when their bytes go."""
 
-import hashlib
 import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import BinaryIO, Literal, Self
+from typing import BinaryIO, Self
 
+from hingeon.core.content import Kind, content_hash, upload_id
 from hingeon.core.errors import RefusalError
 from hingeon.worker.store.blobs import Blobs
 from hingeon.worker.store.database import Database, Row, Transaction
-
-Kind = Literal["model", "dataset"]
 
 _WRITING_SECONDS = 6 * 3600  # A folder that is not an upload by then was left by a dead process.
 
@@ -30,19 +28,14 @@ class Incoming:
 
     @classmethod
     def of(cls, kind: Kind, name: str, file: BinaryIO, parts: Mapping[str, BinaryIO] = {}) -> Self:
-        """With parts, the hash is that of a JSON list of every file's name and hash."""
         names = sorted(parts)
         files = [file, *(parts[name] for name in names)]
-        hashes = [hashlib.file_digest(each, "sha256").hexdigest() for each in files]  # type: ignore[arg-type]
-        manifest = json.dumps(list(zip(["", *names], hashes, strict=True)))
-        sha256 = hashlib.sha256(manifest.encode()).hexdigest() if parts else hashes[0]
-        return cls(
-            kind, name, names, files, sha256, sum(each.seek(0, os.SEEK_END) for each in files)
-        )
+        size = sum(each.seek(0, os.SEEK_END) for each in files)
+        return cls(kind, name, names, files, content_hash(file, parts), size)
 
     @property
     def id(self) -> str:
-        return f"{self.kind}_{self.sha256[:32]}"
+        return upload_id(self.kind, self.sha256)
 
 
 class MissingUploadError(RefusalError):

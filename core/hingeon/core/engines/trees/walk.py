@@ -169,7 +169,7 @@ def _passes(code: int, low: int, span: int) -> int:
 
 @kernel
 def _passing_draws(offered: Array, place: int, lanes: int, low: int, span: int) -> int:
-    draws = to_bits(within(load(offered, place, LANES), low, span))
+    draws: int = to_bits(within(load(offered, place, LANES), low, span))
     for lane in range(LANES, lanes, LANES):
         draws |= to_bits(within(load(offered, place + lane, LANES), low, span)) << lane
     return draws

@@ -1,4 +1,4 @@
-"""Convolution and pooling. Those with a window take (batch, *space, channel), as `layout` arranges."""
+"""Convolution and pooling. `layout` gives those with a window (batch, *space, channel)."""
 
 import math
 from collections.abc import Callable

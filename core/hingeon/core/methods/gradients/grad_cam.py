@@ -19,6 +19,7 @@ from hingeon.core.methods.gradients.options import TargetOptions
 from hingeon.core.methods.gradients.reader import ENGINE, Reader
 from hingeon.core.methods.gradients.target import target_of
 from hingeon.core.methods.local import explained, joined, local_result, row_pieces
+from hingeon.core.methods.local.rows import input_shape
 from hingeon.core.model.graph import Graph
 from hingeon.core.results import Result
 from hingeon.core.study import Study
@@ -95,6 +96,8 @@ def merge(study: Study, options: GradCam, parts: Sequence[tuple[Piece, Arrays]])
         maps = _stretched(maps, axis, length)
     places = product(*(map(str, range(length)) for length in shape))
     coarse = " × ".join(map(str, layer.shape[1:]))
+    inputs = explained(study, options).frame.tensors().values()
+    images = next(iter(inputs)) if input_shape(study) else None  # To draw the maps beside.
     result = local_result(
         study,
         options,
@@ -103,7 +106,8 @@ def merge(study: Study, options: GradCam, parts: Sequence[tuple[Piece, Arrays]])
         measured=f"Grad-CAM at {layer.route.sites[0]!r}, which has {coarse} places",
         predictions=arrays["predictions"],
         features=[f"[{place}]" for place in map(",".join, places)],
-        extras=target.arrays(arrays["choices"]) | {"shape": ("axis", shape)},
+        extras=target.arrays(arrays["choices"])
+        | {"shape": ("axis", shape), "inputs": ("row input", images)},
         engine=ENGINE,
         engine_note=None,
     )

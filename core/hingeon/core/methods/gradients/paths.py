@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, StrictInt
 
 from hingeon.core.errors import RefusalError
+from hingeon.core.methods.base import Method
 from hingeon.core.methods.gradients import feeds
 from hingeon.core.methods.gradients.draws import Recipe, drawn_method
 from hingeon.core.methods.gradients.options import Amount, GradientOptions, Samples
@@ -119,4 +120,7 @@ def _expected(study: Study, options: GradientShap) -> Recipe:
     )
 
 
-METHODS = [drawn_method(IntegratedGradients, _integrated), drawn_method(GradientShap, _expected)]
+METHODS: list[Method[Any]] = [
+    drawn_method(IntegratedGradients, _integrated),
+    drawn_method(GradientShap, _expected),
+]

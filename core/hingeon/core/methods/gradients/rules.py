@@ -8,6 +8,7 @@ from onnx import NodeProto
 from hingeon.core.errors import RefusalError, listing
 from hingeon.core.gradients.kinds import PEAKS, TESTS, differentiable, is_affine, is_curve
 from hingeon.core.gradients.route import Route
+from hingeon.core.methods.base import Method
 from hingeon.core.methods.gradients import feeds
 from hingeon.core.methods.gradients.draws import Recipe, drawn_method
 from hingeon.core.methods.gradients.options import Amount, GradientOptions
@@ -133,7 +134,7 @@ def _lrp(study: Study, options: Lrp) -> Recipe:
     return Recipe(measured, target, kernel, own_kernels=gamma > 0, additive=True)
 
 
-METHODS = [
+METHODS: list[Method[Any]] = [
     drawn_method(DeepLift, _deeplift, _suits(_rescales)),
     drawn_method(DeepShap, _deeplift, _suits(_rescales)),
     drawn_method(Lrp, _lrp, _suits(_propagates, _LINK_PARTS)),

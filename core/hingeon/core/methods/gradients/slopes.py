@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from hingeon.core.methods.base import Method
 from hingeon.core.methods.gradients import feeds
 from hingeon.core.methods.gradients.draws import Recipe, drawn_method
 from hingeon.core.methods.gradients.options import Amount, GradientOptions, Samples
@@ -84,4 +85,4 @@ def _recipe(study: Study, options: Saliency | SmoothGrad) -> Recipe:
     return Recipe(measured, target, kernel, samples=options.noise_samples)
 
 
-METHODS = [drawn_method(Saliency, _recipe), drawn_method(SmoothGrad, _recipe)]
+METHODS: list[Method[Any]] = [drawn_method(Saliency, _recipe), drawn_method(SmoothGrad, _recipe)]
