@@ -70,8 +70,14 @@ EXAMPLES = {
     "tolerance": 0.03,
     "within": "stratum",
 }
-# An option that sets a limit shows only where that limit is reached.
-BINDING = {"max_samples": {"tolerance": 0.01}}
+# Options that show only beside others: a limit must be reached, a penalty needs a gain.
+BINDING = {
+    ("impurity", "reg_alpha"): {"measure": "gain"},
+    ("impurity", "reg_lambda"): {"measure": "gain"},
+    ("sage", "max_samples"): {"tolerance": 0.01},
+    ("shap", "n_samples"): {"algorithm": "permutation"},
+}
+WITHOUT_TARGET = {"impurity": {"measure": "cover"}}
 NEVER_EXACTLY_ZERO = {
     "coefficients": "a fit picks up chance correlation",
     "drop_column": "it describes the data, through a learner",
@@ -243,7 +249,7 @@ def test_an_unused_feature_gets_zero(name):
 def test_each_option_changes_the_answer_or_is_refused(name, option):
     """On the first problem that takes it; having been refused on the others."""
     values, allowed = other_values(option, METHODS[name].options.model_fields[option])
-    binding, idle = BINDING.get(option, {}), []
+    binding, idle = BINDING.get((name, option), {}), []
     for value in values:
         for problem, before in plain(name).items():
             if after := problem.tried(name, binding | {option: value}):
@@ -296,4 +302,5 @@ def test_a_method_runs_without_a_target_or_says_that_it_needs_one(name):
         with pytest.raises(RefusalError, match="needs `target`"):
             problem.run(name, **fields)
     else:
-        assert len(problem.run(name, **fields).importances) == len(before.importances)
+        after = problem.run(name, WITHOUT_TARGET.get(name), **fields)
+        assert len(after.importances) == len(before.importances)

@@ -166,7 +166,8 @@ def test_values_and_slopes_match_onnxruntime(name):
     slopes = network.call(paths.gradient, Draw(x, {}, seed), None, 1)
     step = 1e-3 * direction
     rise = seed[0] @ (run(x + step) - run(x - step)).astype(float) / 2
-    assert (slopes * step).sum() == pytest.approx(rise, abs=1e-3 * np.linalg.norm(slopes * step))
+    tolerance = 1e-3 * float(np.linalg.norm(slopes * step))
+    assert (slopes * step).sum() == pytest.approx(rise, abs=tolerance)
 
 
 @pytest.mark.parametrize("name", ["unary", "norms", "images"])

@@ -50,7 +50,7 @@ class CutEngine:
 
     def swap_cost(self, players: Sequence[Player], draws: int) -> float:
         heavy = sum(part.cost(self._places(part.input, players), draws) for part in self.parts)
-        runs = 1 if self.smooth else 3
+        runs = 1 if self.smooth else 1 + 2 * len(self.parts)
         return heavy + (_SCORING_COST + runs * self.tail.cost) * (1 + len(players) * draws)
 
     def predict(self, frame: Frame, rows: slice, demand: Demand) -> Prediction:
@@ -121,9 +121,11 @@ class CutEngine:
         prediction = self.tail(feeds, demand)
         if slacks and demand.labels and self._reading.output is not None:
             doubtful |= doubts.near_ties(prediction, sum(slacks.values()))
-        if slacks and self.tail.discontinuities.hidden(demand):
-            lower, upper = (self.tail(each, demand) for each in doubts.nudged(feeds, slacks))
-            doubtful |= doubts.jumps(lower, prediction, upper)
+        if self.tail.discontinuities.hidden(demand):
+            for name, slack in slacks.items():  # One at a time, since two votes can cancel out.
+                nudged = doubts.nudged(feeds[name], slack)
+                lower, upper = (self.tail(feeds | {name: each}, demand) for each in nudged)
+                doubtful |= doubts.jumps(lower, prediction, upper)
         return prediction, doubtful
 
     def _in_strips(

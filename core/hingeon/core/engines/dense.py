@@ -89,7 +89,7 @@ class DensePart:
         middles = singles * (1 + draws * _SWITCHED_SHARE) + (len(places) - singles) * draws
         updates = (sum(map(len, places)) + len(places)) * first.shape[1] + len(places) * last.size
         products = first.size + (1 + middles) * middle.size / 2 + draws * updates
-        return _PRODUCT * products + _CELL * (1 + len(places) * draws)
+        return float(_PRODUCT * products + _CELL * (1 + len(places) * draws))
 
     def swap(self, swap: ColumnSwap) -> tuple[Array, Array]:
         packed = swap.packed(FLOAT32, self._columns)

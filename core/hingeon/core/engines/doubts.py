@@ -4,13 +4,13 @@ Everywhere else it moves a prediction's last digits. Here it could tip a label, 
 other way, or be magnified by a logarithm, so onnxruntime runs these rows itself.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import reduce
 
 import numpy as np
 from onnx import NodeProto, TensorProto
 
-from hingeon.core.arrays import Array, Arrays
+from hingeon.core.arrays import Array
 from hingeon.core.engines.base import Demand
 from hingeon.core.model.graph import CARRIERS, Graph, attribute, reads
 from hingeon.core.model.prediction import FOR_LOGARITHMS, Prediction, Reading
@@ -71,15 +71,11 @@ def _guards_division(graph: Graph, node: NodeProto) -> bool:
     return origin is not None and origin.op_type == "ReduceSum"
 
 
-def nudged(feeds: Arrays, slacks: Mapping[str, float]) -> tuple[Arrays, Arrays]:
-    """The feeds moved down and up, by more than rounding moves a value or the gap between two."""
-    lower, upper = dict(feeds), dict(feeds)
-    for name, slack in slacks.items():
-        values = feeds[name]
-        sizes = np.abs(values) * np.finfo(values.dtype).eps + values.dtype.type(slack)
-        sizes *= np.resize(_NUDGES, values.shape[-1])
-        lower[name], upper[name] = values - sizes, values + _FARTHER * sizes
-    return lower, upper
+def nudged(values: Array, slack: float) -> tuple[Array, Array]:
+    """The values moved down and up, by more than rounding moves one or the gap between two."""
+    sizes = np.abs(values) * np.finfo(values.dtype).eps + values.dtype.type(slack)
+    sizes *= np.resize(_NUDGES, values.shape[-1])
+    return values - sizes, values + _FARTHER * sizes
 
 
 def jumps(lower: Prediction, middle: Prediction, upper: Prediction) -> Array:

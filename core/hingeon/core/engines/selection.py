@@ -28,6 +28,7 @@ RECOGNISERS: list[Recogniser] = [
 ]
 
 _OWN_ROWS = 128
+_ROWS_WITH_GAPS = 16
 _SWAPPED_ROWS = 192
 _TOLERANCE = 2e-5  # Of a large output: float32's error in a long sum stays well below it.
 _CLEAR_LEAD = 2.0  # The cost estimates are no finer than this.
@@ -101,7 +102,7 @@ def disagreement(
     """How an engine differs from onnxruntime on a sample of rows, plain and swapped."""
     if demand.ranks and _unties_rows(engine, frame):
         return "Many rows are equal, and its rounding would break the ties between them."
-    sample = frame.take(frame.sample(_OWN_ROWS))
+    sample = frame.take(np.r_[_rows_with_gaps(frame), frame.sample(_OWN_ROWS)])
     demand = Demand(labels=demand.labels)
     random = np.random.default_rng(0)
     chosen = [players[at] for at in sorted(random.permutation(len(players))[: _SWAPPED_ROWS // 2])]
@@ -125,6 +126,14 @@ def disagreement(
     except (RefusalError, ValueError):
         return "It cannot run this graph on this data."
     return None
+
+
+def _rows_with_gaps(frame: Frame) -> Array:
+    """A few rows with missing values, which an even sample of rows would miss if they are rare."""
+    floats = [each.values for each in frame.inputs.values() if each.values.dtype.kind == "f"]
+    with np.errstate(all="ignore"):
+        rows = np.flatnonzero(np.isnan(sum(np.einsum("rc->r", values) for values in floats)))
+    return rows[:: len(rows) // _ROWS_WITH_GAPS + 1]
 
 
 def _unties_rows(engine: CutEngine, frame: Frame) -> bool:

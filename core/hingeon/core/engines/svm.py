@@ -75,7 +75,7 @@ class SvmPart:
 
     engine = "kernel"
     dtype = FLOAT32
-    keeps_ties = True
+    keeps_ties = False  # Rows on the margin all score ±1, and rounding alone orders them.
 
     def __init__(self, node: NodeProto, machine: _Machine, head: list[NodeProto]) -> None:
         self.input, self.output, self.width = node.input[0], sums_of(node), len(machine.rho)
@@ -95,7 +95,7 @@ class SvmPart:
         columns, count = self._machine.vectors.shape
         cell = _KERNEL + _PRODUCT * len(self._machine.coefficients)
         products = 2 * columns + draws * sum(map(len, places))
-        return count * (_PRODUCT * products + cell * (1 + len(places) * draws))
+        return float(count * (_PRODUCT * products + cell * (1 + len(places) * draws)))
 
     def swap(self, swap: ColumnSwap) -> tuple[Array, Array]:
         packed = swap.packed(FLOAT32, len(self._machine.vectors))
@@ -137,18 +137,18 @@ def _part(node: NodeProto) -> SvmPart | LinearPart | None:
     positions = np.concatenate(
         [start + np.arange(n) for start, n in zip(bounds, counts, strict=False)]
     )
-    laid_out = [np.zeros((len(each), bounds[-1]), FLOAT32) for each in (vectors.T, coefficients)]
-    laid_out[0][:, positions], laid_out[1][:, positions] = vectors.T, coefficients
+    points, weights = (np.zeros((len(a), bounds[-1]), FLOAT32) for a in (vectors.T, coefficients))
+    points[:, positions], weights[:, positions] = vectors.T, coefficients
     runs = np.array([(at, row, *bounds[whose : whose + 2]) for at, row, whose in shares])
     kind = attribute(node, "kernel_type", "LINEAR")
     if kind == "LINEAR":
-        return _collapsed(node, *laid_out, runs, rho, head)
+        return _collapsed(node, points, weights, runs, rho, head)
     gamma, offset, degree = attribute(node, "kernel_params", np.zeros(3)).tolist()
     if kind == "POLY" and degree not in range(1, 64):
         return None
     reach = np.abs(vectors).max(axis=0).astype(np.float64)
-    machine = _Machine(*laid_out, runs, rho, reach, _KINDS.index(kind), gamma, offset, int(degree))
-    return SvmPart(node, machine, head)
+    shape = _KINDS.index(kind), gamma, offset, int(degree)
+    return SvmPart(node, _Machine(points, weights, runs, rho, reach, *shape), head)
 
 
 def _collapsed(
@@ -239,7 +239,7 @@ def _decide(
     shift: float,
     picks: Array,
     slopes: Floats,
-    changed: int,
+    changed: int | np.int64,
     kernels: Array,
     decisions: Floats,
 ) -> None:

@@ -50,7 +50,7 @@ def _shuffle(index: Array, last: int, words: Array) -> tuple[int, int]:
         while mask < last:
             mask = 2 * mask + 1
         while last > mask // 2 and used < len(words):
-            drawn = np.int64(words[np.uint64(used)]) & mask
+            drawn = int(words[np.uint64(used)]) & mask
             here, there = np.uint64(last), np.uint64(min(drawn, last))
             index[here], index[there] = index[there], index[here]
             last -= drawn <= last

@@ -91,7 +91,7 @@ def results(
         columns = {"mean": means, **figures, **_inferred(study, options, tally, means, shuffled)}
         if shuffled:
             columns |= {"std": values.std(axis=1), "repeats": values}
-        listed = [np.where(np.isfinite(each), each, None).tolist() for each in columns.values()]  # type: ignore[call-overload]
+        listed = [np.ma.masked_invalid(each).tolist() for each in columns.values()]
         importances = [
             Importance(feature=name, **dict(zip(columns, row, strict=True)))
             for name, *row in zip(study.players, *listed, strict=True)

@@ -73,7 +73,7 @@ def _auc(curve: Floats, slopes: Floats) -> float:
     for step in range(1, len(slopes)):
         slopes[step, 0] = for_hit - (curve[step, 1] + curve[step - 1, 1]) * scale
         slopes[step, 1] = for_miss + (curve[step, 0] + curve[step - 1, 0]) * scale
-    return area
+    return float(area)
 
 
 @kernel

@@ -75,7 +75,7 @@ class Tally:
             by_draw, by_row = self._add_up(block, Cells(losses, before[1], weights, shares), donors)
             if isinstance(metric, RowMetric):
                 self.change[place] += by_draw / rows
-            if spread and shuffles and shuffles.strata is not None:
+            if spread and shuffles and shuffles.strata is not None and shuffles.strata.any():
                 _centre_in_strata(spread, block, shuffles, by_row, shares[0].sum())
 
     def add_shared(self, block: Block, shares: Floats) -> Floats:

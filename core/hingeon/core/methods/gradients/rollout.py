@@ -91,7 +91,7 @@ def merge(
     if shown is not None:
         ids = study.frame.inputs[_token_input(study)].owners
         by_player = np.zeros((len(shares), len(shown.all_players)))
-        np.add.at(by_player, (slice(None), feeds.player_numbers(shown)[ids]), shares)
+        np.add.at(by_player.T, feeds.player_numbers(shown)[ids], shares.T)
         shares = by_player
     source = "all tokens alike" if options.position == "mean" else f"token {options.position}"
     result = local_result(

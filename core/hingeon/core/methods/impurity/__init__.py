@@ -70,6 +70,13 @@ def plan(study: Study, options: Impurity) -> list[Piece]:
         raise RefusalError(
             "conflicting_options", "entropy is for classification forests. Leave `criterion` out."
         )
+    if (options.reg_alpha or options.reg_lambda is not None) and not (
+        boosted and measure in _GAINS
+    ):
+        raise RefusalError(
+            "conflicting_options",
+            "`reg_lambda` and `reg_alpha` are for gain and total_gain on boosted trees.",
+        )
     if measure not in _OF_STRUCTURE:
         targets(study)  # This and `boosters` refuse trees whose training cannot be replayed.
     if measure == "loss_change":
@@ -118,7 +125,6 @@ def merge(study: Study, options: Impurity, parts: Sequence[tuple[Piece, Arrays]]
     ]
     result = Result(
         method=options.method,
-        engine="trees",
         measured=_wording(study, options),
         importances=sorted(importances, key=lambda importance: -importance.mean),
     )

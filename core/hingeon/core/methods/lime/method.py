@@ -137,7 +137,7 @@ def _masked_fits(study: Study, options: Lime, rows: range, own: Floats) -> Itera
 
 def _closeness(squared_distances: Floats, width: float) -> Floats:
     """Relative to the nearest, so that the weights around an outlier do not all vanish."""
-    return np.exp((squared_distances.min() - squared_distances) / (2 * width**2))
+    return np.asarray(np.exp((squared_distances.min() - squared_distances) / (2 * width**2)))
 
 
 def _neighbours(study: Study, options: Lime) -> tuple[Neighbours, Floats]:

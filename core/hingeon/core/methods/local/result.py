@@ -130,7 +130,7 @@ def local_result(
         "feature_texts": ("row feature", texts),
         "shape": ("axis", input_shape(study) if features == study.features else None),
     }
-    means = np.average(np.abs(values).mean(axis=2), axis=0, weights=sample.weights())
+    means = np.average(np.abs(values).mean(axis=2, dtype=float), axis=0, weights=sample.weights())
     choice = scale.study.engine_choice
     return Result(
         **{"engine": choice.name, "engine_note": choice.note} | fields,

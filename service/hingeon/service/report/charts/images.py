@@ -111,7 +111,7 @@ def key(canvas: Canvas, signed: bool) -> None:
 
 
 def _image_shape(wiring: Body) -> Sequence[int] | None:
-    shapes = list(wiring.get("shapes", {}).values())
+    shapes = list(wiring["shapes"].values())
     return shapes[0] if len(shapes) == 1 and sum(size > 1 for size in shapes[0]) > 1 else None
 
 

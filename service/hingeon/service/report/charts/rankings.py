@@ -18,7 +18,7 @@ _TITLES = {
 
 
 def neutral(result: Body) -> float:
-    return float(result.get("neutral", 0))
+    return float(result["neutral"])
 
 
 def stands_out(importance: Body, none: float) -> bool:
