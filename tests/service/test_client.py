@@ -33,8 +33,8 @@ class Relay(BaseHTTPRequestHandler):
         if isinstance(fault, int):
             answer = httpx.Response(fault, headers={"Retry-After": "1"}, html="busy")
         else:
-            service = self.server.service
-            answer = service.request(self.command, self.path, content=body, headers=self.headers)
+            sent = {"content": body, "headers": self.headers.items()}
+            answer = self.server.service.request(self.command, self.path, **sent)
         if fault != "lose the answer":
             self.send_response_only(answer.status_code)
             for name, value in answer.headers.items():
@@ -191,7 +191,8 @@ def test_an_address_that_never_answers_is_a_problem():
 def test_a_failed_job_keeps_its_other_results(client):
     with pytest.raises(ProblemError, match="impurity does not suit") as raised:
         client.run(linear(), X, Y, methods=["permutation", "impurity"])
-    assert raised.value.job.importances(0).index[0] == f"x[{WIDTH - 1}]"
+    alone = client.run(linear(), X, Y)
+    pd.testing.assert_frame_equal(raised.value.job.importances(0), alone.importances())
     with pytest.raises(ProblemError):
         raised.value.job.importances(1)
 

@@ -2,8 +2,10 @@
 
 import hashlib
 from base64 import b64encode
+from collections import Counter
 from collections.abc import Iterable
 from importlib.resources import files
+from itertools import chain
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -91,4 +93,7 @@ def _comparisons(sections: list[Section]) -> list[Figure]:
     layouts = {n: each.layout for n, each in enumerate(sections) if each.layout is not None}
     if len(layouts) > 1:
         return [images.side_by_side(results, layouts)]
-    return list(rankings.side_by_side(results)) if len(results) > 1 else []
+    names = {n: {each["feature"] for each in it["importances"]} for n, it in results.items()}
+    mentions = Counter(chain.from_iterable(names.values()))
+    related = {n: results[n] for n in names if any(mentions[name] > 1 for name in names[n])}
+    return list(rankings.side_by_side(related)) if related else []

@@ -43,7 +43,7 @@ def wrapped(text: object, room: float, size: float, most: int) -> list[str]:
     lines: list[str] = []
     rest = visible(text)
     while len(lines) < most - 1 and (end := _fitting(rest, room, size)) < len(rest):
-        gap = max(rest.rfind(mark, end // 2, end) for mark in " _/")
+        gap = max(rest.rfind(mark, end // 3, end) for mark in " _/")
         end = gap + 1 or end
         lines.append(rest[:end])
         rest = rest[end:]
@@ -69,7 +69,7 @@ def number(value: float) -> str:
 
 def cell(value: object) -> str:
     """A value from the user's table."""
-    return number(value) if isinstance(value, float) else str(value)
+    return number(value) if isinstance(value, float) else str(value) or "missing"
 
 
 def counted(count: int, noun: str) -> str:

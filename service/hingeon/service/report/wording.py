@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from hingeon.core.methods import METHODS
@@ -68,8 +70,12 @@ def verdict(job: Body) -> Verdict:
     return Verdict("plain", "The checks raised no warnings", dry + detail)
 
 
-def headline(finding: Body) -> str:
-    code: str = finding["code"]
+def findings(job: Body) -> Iterator[tuple[tuple[str, str], Iterator[Body]]]:
+    """Runs of findings that can share a heading."""
+    return groupby(job["findings"], itemgetter("severity", "code"))
+
+
+def headline(code: str) -> str:
     return _HEADLINES.get(code, code.replace("_", " ").capitalize())
 
 

@@ -70,9 +70,8 @@ def plan(study: Study, options: Impurity) -> list[Piece]:
         raise RefusalError(
             "conflicting_options", "entropy is for classification forests. Leave `criterion` out."
         )
-    if (options.reg_alpha or options.reg_lambda is not None) and not (
-        boosted and measure in _GAINS
-    ):
+    penalised = options.reg_alpha or options.reg_lambda is not None
+    if penalised and not (boosted and measure in _GAINS):
         raise RefusalError(
             "conflicting_options",
             "`reg_lambda` and `reg_alpha` are for gain and total_gain on boosted trees.",

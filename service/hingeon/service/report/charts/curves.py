@@ -178,7 +178,7 @@ def _surface(curve: Bulk, outputs: Array, output: int, count: int) -> Figure:
     )
     if count > _MOST_SURFACES:
         caption += f" Drawn: the {_MOST_SURFACES} of {count:,} pairs that vary most."
-    whose = f", for output “{outputs[output]}” (1 of {len(outputs):,})" * (len(outputs) > 1)
+    whose = f", for “{outputs[output]}”, one of {len(outputs):,} outputs" * (len(outputs) > 1)
     return Figure(f"{shortened(curve['feature'], 900, SMALL)}{whose}", caption, canvas)
 
 

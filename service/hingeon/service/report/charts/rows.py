@@ -38,7 +38,7 @@ def leading_outputs(bulk: Bulk, most: int) -> list[int]:
 def output_wording(bulk: Bulk, output: int) -> str:
     """For a title: which output, if there are several."""
     count = len(bulk["outputs"])
-    return f" for output “{bulk['outputs'][output]}” (1 of {count:,})" if count > 1 else ""
+    return f" for “{bulk['outputs'][output]}”, one of {count:,} outputs" if count > 1 else ""
 
 
 def rows_wording(result: Body, drawn: int) -> str:
@@ -148,7 +148,7 @@ def _steps(steps: list[tuple[str, str, float]], ends: tuple[float, float] | None
     titles, owns, sizes = zip(*steps, strict=True)
     stops = ends[0] + np.cumsum(sizes) if ends else np.array(sizes)
     label = decimals(max(map(abs, sizes)) or abs(stops[0]))
-    texts = ["+" * (size > 0) + label(size) for size in sizes]
+    texts = [f"+{label(size)}" if size > 0 else label(size) for size in sizes]
     names = name_room([*titles, "Base value"], 200)
     own_room = name_room(owns, 110)
     right = WIDTH - text_room([*texts, *map(label, ends or ())]) - 24
