@@ -12,7 +12,7 @@ serve: .venv/.run
 	$(BIN)/hingeon serve
 
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 check: .venv/.dev
 	$(BIN)/ruff check

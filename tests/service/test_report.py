@@ -114,7 +114,7 @@ def test_each_result_comes_as_svg_and_as_a_safe_table(service, hostile, n):
 
 def test_the_request_in_the_report_repeats_the_job(client, service, hostile):
     request = json.loads(Page(client.report(hostile)).texts["pre"][0])
-    files = {name: getattr(hostile.request, name) for name in ("model_id", "dataset_id")}
+    files = {name: hostile.request[name] for name in ("model_id", "dataset_id")}
     again = service.post("/v1/jobs", json=request | files, headers={"Prefer": "wait"}).json()
     assert again["results"] == client.job_json(hostile)["results"]
 

@@ -44,6 +44,7 @@ def page(browser):
 
 def drop(page, zone, content, name):
     file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
+    expect(page.locator("#audit")).to_be_visible()
     page.locator(f"#{zone}-drop input").set_input_files(file)
 
 
