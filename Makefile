@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-BENCHMARKS := trees families scale reading reliance shap explainers load
+BENCHMARKS := trees families scale reading reliance intervals coverage global_methods shap \
+	explainers gradients interfaces load report
 
 .PHONY: demo serve test check format bench openapi lock
 

@@ -17,7 +17,7 @@ from tests.servers import serve
 T = TypeVar("T")
 Job = dict[str, Any]
 CORES = 2
-_CACHE = Path(__file__).parent / ".cache"
+CACHE = Path(__file__).parent / ".cache"
 
 
 def timed(work: Callable[[], T]) -> tuple[float, T]:
@@ -28,9 +28,9 @@ def timed(work: Callable[[], T]) -> tuple[float, T]:
 
 def cached(name: str, make: Callable[[], T]) -> T:
     """Fit and export a model once: that takes longer than timing it."""
-    path = _CACHE / f"{name}.pickle"
+    path = CACHE / f"{name}.pickle"
     if not path.exists():
-        _CACHE.mkdir(exist_ok=True)
+        CACHE.mkdir(exist_ok=True)
         path.write_bytes(pickle.dumps(make()))
     return pickle.loads(path.read_bytes())
 

@@ -38,7 +38,7 @@ def boosted(features: int) -> bytes:
     return cached(f"scale {features}", make)
 
 
-def _stored(service: Hingeon, rows: int, features: int) -> dict[str, str]:
+def stored(service: Hingeon, rows: int, features: int) -> dict[str, str]:
     return service.store(boosted(features), parquet(_table(rows, features))) | {"target": "target"}
 
 
@@ -87,7 +87,7 @@ def small() -> None:
 
 def million() -> None:
     with hingeon() as service:
-        job = _stored(service, 1_000_000, 100)
+        job = stored(service, 1_000_000, 100)
         for scoring in ("neg_brier_score", "roc_auc"):
             with _peak_memory() as peak:
                 seconds, _ = timed(partial(service.run, **job, scoring=scoring))
@@ -97,12 +97,12 @@ def million() -> None:
 
 def growth() -> None:
     with hingeon() as service:
-        base = _stored(service, 20_000, 50)
+        base = stored(service, 20_000, 50)
         seconds = _seconds(service, base)
-        wider = _seconds(service, _stored(service, 20_000, 500))
-        few_rows = [_seconds(service, _stored(service, 4_000, count)) for count in (500, 5_000)]
+        wider = _seconds(service, stored(service, 20_000, 500))
+        few_rows = [_seconds(service, stored(service, 4_000, count)) for count in (500, 5_000)]
         for name, before, after in [
-            ("20,000 to 200,000 rows", seconds, _seconds(service, _stored(service, 200_000, 50))),
+            ("20,000 to 200,000 rows", seconds, _seconds(service, stored(service, 200_000, 50))),
             ("50 to 500 features", seconds, wider),
             ("500 to 5,000 features (4,000 rows)", *few_rows),
             ("10 to 100 repeats", seconds, _seconds(service, base, n_repeats=100)),
@@ -114,7 +114,7 @@ def workers() -> None:
     seconds = []
     for count in (1, 2):
         with hingeon(count) as service:
-            job = _stored(service, 200_000, 50)
+            job = stored(service, 200_000, 50)
             seconds.append(_seconds(service, job))
             if count == 2:
                 large = service.http.post("/v1/jobs", json=job | {"n_repeats": 100})

@@ -1,0 +1,119 @@
+"""Gradient attributions over HTTP, against captum on the PyTorch source model.
+
+python -m benchmarks.gradients --peers PYTHON [WORD]...    only the jobs whose names hold every word
+
+`--peers` names an interpreter that has torch, captum, transformers, onnxscript, scikit-learn and
+pillow. The two real models are downloaded from Hugging Face. Our times include the download of
+every value; the first is that of a model that the service has just stored, and so has to compile.
+"""
+
+import argparse
+import io
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet
+
+from benchmarks.harness import CACHE, CORES, Hingeon, hingeon, print_row, timed
+
+_PEER = Path(__file__).with_name("networks.py")
+_ALIKE = 1e-3
+
+
+@dataclass(frozen=True)
+class Contest:
+    network: str
+    method: str
+    rows: int
+    ways: list[dict[str, int]]
+    """How captum may batch the work. The quickest on an eighth of the rows is the peer."""
+    floor: int
+
+    @property
+    def folder(self) -> Path:
+        return CACHE / f"network {self.network}"
+
+
+def _ways(*sizes: tuple[int, int], **more: int) -> list[dict[str, int]]:
+    return [{"chunk": chunk, "batch": batch, **more} for chunk, batch in sizes]
+
+
+_DENSE = _ways((40, 2_000), (200, 10_000))
+_PATH = "integrated_gradients"
+CONTESTS = [
+    Contest("narrow", _PATH, 60_000, _DENSE, 2),
+    Contest("wide", _PATH, 30_000, _DENSE, 2),
+    Contest("digits", _PATH, 8_000, _DENSE, 2),
+    Contest("resnet", "grad_cam", 256, _ways((4, 4), (16, 16), fuse=1), 1),
+    Contest("resnet", _PATH, 8, _ways((1, 5), (1, 17), fuse=1), 1),
+    Contest("distilbert", _PATH, 8, _ways((1, 25), (1, 50)), 1),
+    Contest("distilbert", "attention_rollout", 256, _ways((8, 8), (32, 32)), 1),
+]
+
+
+def _theirs(python: str, contest: Contest) -> tuple[float, np.ndarray]:
+    def run(way: dict[str, int], rows: int) -> tuple[float, np.ndarray]:
+        job = way | {"method": contest.method, "rows": rows, "threads": CORES}
+        command = [python, _PEER, "explain", contest.network, contest.folder, json.dumps(job)]
+        subprocess.run(command, check=True, capture_output=True)
+        answer = np.load(contest.folder / "answer.npz")
+        return float(answer["seconds"]), answer["values"].reshape(rows, -1)
+
+    return run(min(contest.ways, key=lambda way: run(way, contest.rows // 8)[0]), contest.rows)
+
+
+def _ours(service: Hingeon, ids: dict[str, str], contest: Contest) -> np.ndarray:
+    method = {"method": contest.method, "rows": "all"}
+    job = service.run(
+        **ids, methods=[method | {"baseline": "zeros"} if contest.method == _PATH else method]
+    )
+    file = service.http.get(f"/v1/jobs/{job['id']}/results/0", params={"format": "parquet"})
+    table = pyarrow.parquet.read_table(io.BytesIO(file.content), columns=["value"])
+    return table["value"].to_numpy().reshape(contest.rows, -1)
+
+
+def _line(python: str, contest: Contest) -> list[str]:
+    if not (contest.folder / "model.onnx").exists():
+        contest.folder.mkdir(parents=True, exist_ok=True)
+        subprocess.run([python, _PEER, "export", contest.network, contest.folder], check=True)
+    peer_seconds, theirs = _theirs(python, contest)
+    data, arrays = io.BytesIO(), np.load(contest.folder / "data.npz")
+    np.savez(data, **{name: values[: contest.rows] for name, values in arrays.items()})
+    with hingeon() as service:
+        ids = service.store((contest.folder / "model.onnx").read_bytes(), data.getvalue())
+        (first, _), (seconds, ours) = (timed(lambda: _ours(service, ids, contest)) for _ in "12")
+    # A unit whose sum rounds to the other side of 0 moves a few values, so rows are compared.
+    gaps = abs(ours - theirs).max(axis=1) / abs(theirs).max()
+    typical, ratio = np.median(gaps), peer_seconds / seconds
+    return [
+        f"{contest.network}, {contest.method}, {contest.rows:,} rows",
+        f"{peer_seconds:.1f} s",
+        f"{seconds:.2f} s",
+        f"**{ratio:.1f}×**",
+        f"{contest.floor}×" + " MISSED" * (ratio < contest.floor),
+        f"{first:.2f} s",
+        f"{typical:.0e}, {gaps.max():.0e}" + " TOO MUCH" * int(typical > _ALIKE),
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peers", default=sys.executable, metavar="PYTHON")
+    parser.add_argument("words", nargs="*")
+    given = parser.parse_args()
+    if subprocess.run([given.peers, "-c", "import captum"], capture_output=True).returncode:
+        print("Skipped: name an interpreter that has captum with --peers.")
+        return
+    titles = ["Job", "Peer", "Hingeon", "Ratio", "Floor", "First job", "Median row's gap, largest"]
+    print_row(titles, header=True)
+    for contest in CONTESTS:
+        if all(word in f"{contest.network} {contest.method}" for word in given.words):
+            print_row(_line(given.peers, contest))
+
+
+if __name__ == "__main__":
+    main()
