@@ -111,7 +111,8 @@ def test_measures_are_xgboosts(kind, target, penalties):
     for measure in ("gain", "total_gain", "cover", "total_cover", "weight"):
         scores = fitted.get_booster().get_score(importance_type=measure)
         expected = [scores.get(f"f{at}", 0) for at in range(5)]
-        found = impurity(model, x, y, WEIGHTS, measure=measure, **penalties)
+        options = penalties if "gain" in measure else {}
+        found = impurity(model, x, y, WEIGHTS, measure=measure, **options)
         assert found == pytest.approx(expected, rel=1e-3), measure
 
 

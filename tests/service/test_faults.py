@@ -4,6 +4,7 @@ import signal
 import threading
 import time
 from collections import Counter
+from datetime import UTC, datetime
 
 import pytest
 
@@ -148,10 +149,16 @@ def test_a_deployed_job_survives(deployed, fault, undisturbed):
 
 
 def test_under_default_settings_work_resumes_within_30_seconds_of_killing_everything(undisturbed):
+    killed = {}
+
+    def fault(cluster):
+        killed.update(cluster.client.get("/v1/jobs").json()["items"][0], at=datetime.now(UTC))
+        kill_everything(cluster)
+
     with clusters.embedded({"HINGEON_LOG_LEVEL": "debug"}) as cluster:
-        began = time.monotonic()
-        survives(cluster, kill_everything, undisturbed)
-        assert time.monotonic() - began < 30
+        survives(cluster, fault, undisturbed)
+        last_step = cluster.events(killed["id"], "step claimed")[-1]
+    assert (datetime.fromisoformat(last_step["timestamp"]) - killed["at"]).total_seconds() < 30
 
 
 def test_a_job_that_keeps_killing_its_runner_fails_alone_with_the_reason(embedded):

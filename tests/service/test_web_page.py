@@ -69,7 +69,7 @@ def test_from_upload_to_report_and_the_same_job_with_curl(page, served):
     expect(report.locator("#result-1")).to_contain_text("Every row's values")
     expect(page.locator("#jobs li").first).to_contain_text("permutation, shap")
     with page.expect_download() as download:
-        page.get_by_role("button", name="csv").first.click()
+        page.get_by_role("button", name="csv", exact=True).first.click()
     assert "s5" in Path(download.value.path()).read_text()
 
     command = page.locator("#curl").text_content()
