@@ -56,6 +56,7 @@ def _race(service: Hingeon, race: Race) -> list[object]:
         timed(lambda seed=seed: service.run(**ids, **fields, seed=seed))[0]
         for seed in range(1, _RUNS + 1)
     )
+    service.http.delete(f"/v1/models/{ids['model_id']}")  # The next race's upload is a first one.
     result = job["results"][0]
     got = {each["feature"]: each["mean"] for each in result["importances"]}
     gap = np.abs([got[name] for name in race.groups or race.x.columns] - expected).max()

@@ -17,20 +17,22 @@ async function fill(kind, line, cursor) {
   Object.assign(byId(`older-${kind}`), { hidden: !next, onclick: older });
 }
 
+const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+
 function jobLine({ id, status, created_at, request, model_name }) {
-  const time = new Date(created_at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
   const methods = request.methods.map((each) => each.method).join(", ");
-  const about = make("span", { className: "hint" }, `${methods} · ${time}`);
+  const about = make("span", { className: "hint" }, `${methods} · ${when(created_at)}`);
   const link = make("a", { href: `#${id}` }, named(model_name), about);
   return make("li", {}, link, make("span", { className: `status ${status}` }, status));
 }
 
-function fileLine({ id, name }, kind) {
+function fileLine({ id, name, created_at }, kind) {
   const onclick = reporting(byId("trouble"), async () => {
     if (!confirm(`Delete ${name}? The results of its jobs stay.`)) return;
     await call("DELETE", `v1/${kind}/${id}`);
     await refreshLists();
   });
   const button = make("button", { className: "link", ariaLabel: `Delete ${name}`, onclick }, "Delete");
-  return make("li", {}, named(name), button);
+  const about = make("div", { className: "hint" }, when(created_at));
+  return make("li", {}, make("div", {}, named(name), about), button);
 }
