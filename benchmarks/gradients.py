@@ -30,7 +30,7 @@ class Contest:
     method: str
     rows: int
     ways: list[dict[str, int]]
-    """How captum may batch the work. The quickest on an eighth of the rows is the peer."""
+    """How captum may batch the work. The quickest on a quarter of the rows is the peer."""
     floor: int
 
     @property
@@ -38,20 +38,20 @@ class Contest:
         return CACHE / f"network {self.network}"
 
 
-def _ways(*sizes: tuple[int, int], **more: int) -> list[dict[str, int]]:
-    return [{"chunk": chunk, "batch": batch, **more} for chunk, batch in sizes]
+def _ways(*sizes: tuple[int, int]) -> list[dict[str, int]]:
+    return [{"chunk": chunk, "batch": batch} for chunk, batch in sizes]
 
 
 _DENSE = _ways((40, 2_000), (200, 10_000))
 _PATH = "integrated_gradients"
 CONTESTS = [
-    Contest("narrow", _PATH, 60_000, _DENSE, 2),
-    Contest("wide", _PATH, 30_000, _DENSE, 2),
+    Contest("narrow", _PATH, 20_000, _DENSE, 2),
+    Contest("wide", _PATH, 15_000, _DENSE, 2),
     Contest("digits", _PATH, 8_000, _DENSE, 2),
-    Contest("resnet", "grad_cam", 256, _ways((4, 4), (16, 16), fuse=1), 1),
-    Contest("resnet", _PATH, 8, _ways((1, 5), (1, 17), fuse=1), 1),
-    Contest("distilbert", _PATH, 8, _ways((1, 25), (1, 50)), 1),
-    Contest("distilbert", "attention_rollout", 256, _ways((8, 8), (32, 32)), 1),
+    Contest("resnet", "grad_cam", 256, _ways((4, 4), (16, 16)), 1),
+    Contest("resnet", _PATH, 4, _ways((1, 5), (1, 17)), 1),
+    Contest("distilbert", _PATH, 4, _ways((1, 25), (1, 50)), 1),
+    Contest("distilbert", "attention_rollout", 384, _ways((8, 8), (32, 32)), 1),
 ]
 
 
@@ -63,7 +63,7 @@ def _theirs(python: str, contest: Contest) -> tuple[float, np.ndarray]:
         answer = np.load(contest.folder / "answer.npz")
         return float(answer["seconds"]), answer["values"].reshape(rows, -1)
 
-    return run(min(contest.ways, key=lambda way: run(way, contest.rows // 8)[0]), contest.rows)
+    return run(min(contest.ways, key=lambda way: run(way, contest.rows // 4)[0]), contest.rows)
 
 
 def _ours(service: Hingeon, ids: dict[str, str], contest: Contest) -> np.ndarray:
@@ -79,7 +79,11 @@ def _ours(service: Hingeon, ids: dict[str, str], contest: Contest) -> np.ndarray
 def _line(python: str, contest: Contest) -> list[str]:
     if not (contest.folder / "model.onnx").exists():
         contest.folder.mkdir(parents=True, exist_ok=True)
-        subprocess.run([python, _PEER, "export", contest.network, contest.folder], check=True)
+        subprocess.run(
+            [python, _PEER, "export", contest.network, contest.folder],
+            check=True,
+            capture_output=True,
+        )
     peer_seconds, theirs = _theirs(python, contest)
     data, arrays = io.BytesIO(), np.load(contest.folder / "data.npz")
     np.savez(data, **{name: values[: contest.rows] for name, values in arrays.items()})

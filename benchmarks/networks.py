@@ -174,14 +174,24 @@ def explainer(model: nn.Module, method: str, batch: int):
     return grad_cam if method == "grad_cam" else path
 
 
+def _fused(model: nn.Module) -> nn.Module:
+    """Each batch norm folded into the convolution before it, as an export has it."""
+    for parent in list(model.modules()):
+        for conv, norm in [("conv1", "bn1"), ("conv2", "bn2"), ("0", "1")]:
+            if isinstance(getattr(parent, norm, None), nn.BatchNorm2d):
+                both = getattr(parent, conv), getattr(parent, norm)
+                setattr(parent, conv, nn.utils.fuse_conv_bn_eval(*both))
+                setattr(parent, norm, nn.Identity())
+    return model
+
+
 def explain(name: str, folder: Path, job: dict) -> None:
     """Time captum on `rows` rows, `chunk` to a call, after a first call to warm it up."""
     torch.set_num_threads(job["threads"])
     model = network(name, "eager" if job["method"] == "attention_rollout" else "sdpa")
     inputs = [torch.from_numpy(v[: job["rows"]]) for v in np.load(folder / "data.npz").values()]
     if name == "resnet":
-        model = torch.fx.experimental.optimization.fuse(model) if job.get("fuse") else model
-        model = model.to(memory_format=torch.channels_last)
+        model = _fused(model).to(memory_format=torch.channels_last)
         inputs = [inputs[0].contiguous(memory_format=torch.channels_last)]
     attribute = explainer(model, job["method"], job["batch"])
     chunks = list(zip(*(values.split(job["chunk"]) for values in inputs), strict=True))

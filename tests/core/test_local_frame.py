@@ -117,7 +117,7 @@ def test_a_bulk_pages_by_row_and_unfolds_into_a_long_table():
         "values": [[3, None]],
         "shape": [2, 1, 1],
     }
-    [table] = bulk.page(2, None).tables()
+    table = bulk.page(2, None).table()
     assert {name: cells.tolist() for name, cells in table.items()} == {
         "row": [9, 9],
         "feature": ["a", "b"],

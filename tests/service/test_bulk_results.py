@@ -59,7 +59,7 @@ def test_curves_over_numbers_and_text_equal_the_librarys(service, method):
         ("parquet", pd.read_parquet),
     ]:
         long = parse(io.BytesIO(read(format=format).content))
-        expected = np.concatenate([part["mean"] for part in bulk.tables()])
+        expected = np.concatenate([part.table()["mean"] for part in bulk.parts()])
         np.testing.assert_allclose(long["mean"], expected, rtol=1e-6)
         assert read(format=format, offset=10**6).status_code == 200
 

@@ -64,11 +64,13 @@ class Bulk:
         lists = {name: _listed(cube.values) for name, cube in self.cubes.items()}
         return lists | ({"curves": [curve.lists() for curve in self.curves]} if self.curves else {})
 
-    def tables(self) -> list[Arrays]:
-        """The long table, in one part for each curve: a line for each cell of the array with the
-        most axes, and a column, named in the singular, for each array that lies along those."""
-        if self.curves:
-            return [Bulk({**self.cubes, **curve.cubes}).tables()[0] for curve in self.curves]
+    def parts(self) -> list["Bulk"]:
+        """Each curve together with the arrays that all share; or, without curves, the whole."""
+        return [Bulk({**self.cubes, **curve.cubes}) for curve in self.curves] or [self]
+
+    def table(self) -> Arrays:
+        """A part's long table: a line for each cell of the array with the most axes, and a
+        column, named in the singular, for each array that lies along those."""
         axes, widest = max(self.cubes.values(), key=lambda cube: len(cube.axes))
         table = {}
         for name, (own, values) in self.cubes.items():
@@ -76,8 +78,8 @@ class Bulk:
                 lacking = [at for at, axis in enumerate(axes) if axis not in own]
                 ordered = values.transpose([own.index(axis) for axis in axes if axis in own])
                 spread = np.broadcast_to(np.expand_dims(ordered, lacking), widest.shape)
-                table[_singular(name)] = spread.ravel()
-        return [table]
+                table[singular(name)] = spread.ravel()
+        return table
 
     def take(self, some: slice | Array) -> "Bulk":
         """These rows, by position."""
@@ -94,5 +96,5 @@ def _listed(values: Array) -> Any:
     return values.tolist()
 
 
-def _singular(name: str) -> str:
+def singular(name: str) -> str:
     return name.removesuffix("es") if name.endswith("sses") else name.removesuffix("s")

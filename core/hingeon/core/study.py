@@ -62,7 +62,8 @@ class Study:
         self.groups = stated_groups(self.features, table, options)
         """Automatic groups are found once, for the plan, and set here before players are read."""
 
-        runner, probed = probe(model, sample.feeds, frame.tensors(frame.sample(_PROBE_ROWS)))
+        few = frame.tensors(frame.sample(_PROBE_ROWS))
+        runner, probed = frame.memo.get((probe, model), lambda: probe(model, sample.feeds, few))
         self.probed = probed
         """The outputs for a few evenly spread rows."""
         self._evidence = Evidence(model, probed, options, sample.named["target"], implied_task)

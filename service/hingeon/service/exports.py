@@ -5,8 +5,7 @@ times the memory of its arrays, and one long call would hold up every other requ
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator
 from typing import IO, Any, Literal
 
 import pyarrow as pa
@@ -16,7 +15,7 @@ import pyarrow.parquet
 from pydantic_core import to_json
 
 from hingeon.core.arrays import Array
-from hingeon.core.bulk import ROW, Bulk
+from hingeon.core.bulk import ROW, Bulk, Cube, singular
 from hingeon.service.views import Body
 from hingeon.worker.chunks import split
 
@@ -30,6 +29,8 @@ MEDIA_TYPES: dict[Format, str] = {
 }
 
 _AT_ONCE = 2**19  # Bytes of arrays.
+_TEXT = pa.dictionary(pa.int32(), pa.string())
+_HARDLY_RECURRING = ("value", "feature_value", "input", "standard_error", "interaction", "ice")
 _FORMULA = r"^([=+\-@\t\r\n])"
 
 
@@ -41,13 +42,26 @@ def write(
         shown = result if bulk else result | {"importances": result["importances"][rows]}
         file.writelines(_json(shown, bulk or Bulk()))
         return
-    parts = partial(_long_table, bulk) if bulk else partial(_importances, result, rows)
-    schema = _schema(parts())
-    writer = pyarrow.csv.CSVWriter if format == "csv" else pyarrow.parquet.ParquetWriter
-    with writer(file, schema) as table:
-        for part in parts():
-            columns = [_conformed(part, field, inert=format == "csv") for field in schema]
-            table.write_table(pa.table(columns, schema=schema))
+    if bulk:
+        parts = [_Coded(part) for part in bulk.parts()]
+        schema = _schema(part.table(part.bulk.take(slice(0))) for part in parts)
+        tables = (part.table(page) for part in parts for _, page in split(part.bulk))
+    else:
+        whole = _importances(result)[rows]
+        schema, tables = _schema([whole]), (each for each in [whole])
+    writer = pyarrow.csv.CSVWriter if format == "csv" else _parquet_writer
+    with writer(file, schema) as out:
+        for table in tables:
+            columns = [_conformed(table, field, inert=format == "csv") for field in schema]
+            out.write_batch(pa.record_batch(columns, schema=schema))
+
+
+def _parquet_writer(file: IO[bytes], schema: pa.Schema) -> pyarrow.parquet.ParquetWriter:
+    """Without Arrow's own schema, readers give text as text and not as categories."""
+    recurring = [name for name in schema.names if name not in _HARDLY_RECURRING]
+    return pyarrow.parquet.ParquetWriter(
+        file, schema, use_dictionary=recurring, write_statistics=False, store_schema=False
+    )
 
 
 def _json(fields: Body, bulk: Bulk) -> Iterator[bytes]:
@@ -68,10 +82,27 @@ def _json(fields: Body, bulk: Bulk) -> Iterator[bytes]:
     yield b"}"
 
 
-def _long_table(bulk: Bulk) -> Iterator[pa.Table]:
-    for each in [Bulk(bulk.cubes, [curve]) for curve in bulk.curves] or [bulk]:
-        for _, page in split(each, _AT_ONCE):
-            yield pa.table({name: _column(cells) for name, cells in page.tables()[0].items()})
+class _Coded:
+    """A bulk whose text is numbered, since a long table repeats each name millions of times."""
+
+    def __init__(self, bulk: Bulk) -> None:
+        cubes, self._words = dict(bulk.cubes), {}
+        for name, (axes, values) in bulk.cubes.items():
+            if values.dtype == object:
+                coded = _column(values.ravel()).dictionary_encode()
+                codes = coded.indices.fill_null(-1).to_numpy().reshape(values.shape)
+                cubes[name], self._words[singular(name)] = Cube(axes, codes), coded.dictionary
+        self.bulk = Bulk(cubes)
+
+    def table(self, page: Bulk) -> pa.RecordBatch:
+        return pa.record_batch(
+            {name: self._decoded(name, cells) for name, cells in page.table().items()}
+        )
+
+    def _decoded(self, name: str, cells: Array) -> pa.Array:
+        if name not in self._words:
+            return pa.array(cells, from_pandas=True)
+        return pa.DictionaryArray.from_arrays(cells, self._words[name], mask=cells < 0, safe=False)
 
 
 def _column(cells: Array) -> pa.Array:
@@ -81,11 +112,11 @@ def _column(cells: Array) -> pa.Array:
         return pa.array([None if cell is None else str(cell) for cell in cells])
 
 
-def _importances(result: Body, rows: slice) -> Iterator[pa.Table]:
+def _importances(result: Body) -> pa.RecordBatch:
     """One line per importance. A list such as `repeats` becomes `repeats_1`, `repeats_2`, ..."""
     lines = [dict(_cells(importance)) for importance in result["importances"]]
     names = dict.fromkeys(name for line in lines for name in line)
-    yield pa.table({name: [line.get(name) for line in lines] for name in names})[rows]
+    return pa.record_batch({name: [line.get(name) for line in lines] for name in names})
 
 
 def _cells(importance: Body) -> Iterator[tuple[str, Any]]:
@@ -96,28 +127,32 @@ def _cells(importance: Body) -> Iterator[tuple[str, Any]]:
             yield name, value
 
 
-def _schema(parts: Iterator[pa.Table]) -> pa.Schema:
+def _schema(parts: Iterable[pa.RecordBatch]) -> pa.Schema:
     """Curves differ in their columns, and a grid is numbers for one and text for another."""
     seen: defaultdict[str, set[pa.DataType]] = defaultdict(set)
     for part in parts:
         for field in part.schema:
-            seen[field.name] |= {field.type} - {pa.null()}
+            seen[field.name] |= {getattr(field.type, "value_type", field.type)} - {pa.null()}
 
     def common(types: set[pa.DataType]) -> pa.DataType:
-        if len(types) == 1:
-            return next(iter(types))
-        return pa.string() if pa.string() in types else pa.float64()
+        if pa.string() in types:
+            return _TEXT
+        return next(iter(types)) if len(types) == 1 else pa.float64()
 
     return pa.schema({name: common(types) for name, types in seen.items()})
 
 
-def _conformed(part: pa.Table, field: pa.Field, *, inert: bool) -> pa.Array:
-    if field.name not in part.column_names:
+def _conformed(part: pa.RecordBatch, field: pa.Field, *, inert: bool) -> pa.Array:
+    if field.name not in part.schema.names:
         return pa.nulls(len(part), field.type)
     column = part[field.name]
-    if inert and column.type == pa.string():
+    if field.type != _TEXT:
+        return column.cast(field.type, safe=False)
+    coded = column.dictionary_encode()
+    words = coded.dictionary.cast(pa.string())
+    if inert:
         # A spreadsheet would run such text as a formula. Negative numbers among text stay numbers.
-        guarded = pyarrow.compute.replace_substring_regex(column, _FORMULA, r"'\1")
-        numeric = pyarrow.compute.match_substring_regex(column, r"^-[0-9.]+(e[+-]?[0-9]+)?$")
-        column = pyarrow.compute.if_else(numeric, column, guarded)
-    return column.cast(field.type, safe=False)
+        guarded = pyarrow.compute.replace_substring_regex(words, _FORMULA, r"'\1")
+        numeric = pyarrow.compute.match_substring_regex(words, r"^-[0-9.]+(e[+-]?[0-9]+)?$")
+        words = pyarrow.compute.if_else(numeric, words, guarded)
+    return pa.DictionaryArray.from_arrays(coded.indices, words, safe=False)

@@ -13,6 +13,7 @@ from hingeon.core.model.prediction import Prediction, Reading
 from hingeon.core.model.runner import Runner
 
 OVERHEAD = 3e-8  # Seconds to assemble and score one row.
+_LONG_ENOUGH = 0.01
 
 
 class RuntimeEngine:
@@ -28,11 +29,14 @@ class RuntimeEngine:
 
     @cached_property
     def predict_cost(self) -> float:
-        rows = self._frame.sample(256)
-        tensors = self._frame.tensors(rows)
-        started = time.thread_time()
-        self.runner.run(tensors)
-        return (time.thread_time() - started) / len(rows) + OVERHEAD
+        """Timed on more and more rows, until that takes long enough to tell."""
+        for most in (4, 32, 256):
+            rows = self._frame.sample(most)
+            tensors, started = self._frame.tensors(rows), time.thread_time()
+            self.runner.run(tensors)
+            if (seconds := time.thread_time() - started) > _LONG_ENOUGH:
+                break
+        return seconds / len(rows) + OVERHEAD
 
     def swap_cost(self, players: Sequence[Player], draws: int) -> float:
         return self.predict_cost * (1 + len(players) * draws)

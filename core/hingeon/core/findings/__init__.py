@@ -33,11 +33,17 @@ class Survey(Record):
 
 
 def survey(study: Study) -> Survey:
-    """Predict every row as it is. Refuses where the model plainly is not being fed right."""
+    """Refuses where the model plainly is not being fed right.
+
+    Every row is predicted only if there is something to compare with: for a large network, that
+    takes far longer than explaining a few rows.
+    """
+    findings = [finding for check in _OF_INPUTS for finding in check(study)]
+    if study.truth is None and not study.sample.named["reference_prediction"]:
+        return Survey(scores={}, constant_scores={}, findings=findings)
     demand = Demand(labels=study.reading.task == "classification", logged=study.demand.logged)
     own = study.swapper(demand).own()
     study.require_finite(own, slice(None))
-    findings = [finding for check in _OF_INPUTS for finding in check(study)]
     findings += [finding for check in _OF_PREDICTIONS for finding in check(study, own)]
     scores = {scorer.name: scorer.score(own) for scorer in study.scorers}
     for scorer in study.scorers:
