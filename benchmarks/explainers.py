@@ -20,7 +20,6 @@ from typing import Any
 import numpy as np
 import onnx
 import pandas as pd
-import pyarrow.parquet
 import sage
 import skl2onnx
 from joblib import Parallel, delayed
@@ -79,14 +78,12 @@ def _fitted(name: str) -> tuple[Any, bytes, np.ndarray, np.ndarray]:
     return native, file, x[:_ROWS], y[:_ROWS]
 
 
-def _first_job(service: Hingeon, problem: Problem, **fields: Any) -> tuple[float, str, Any]:
-    """Its seconds, its result's path, and that result in the job. The file is made unique, so that
-    the service has never seen it."""
+def _first_job(service: Hingeon, problem: Problem, **fields: Any) -> tuple[float, Any]:
+    """Its seconds, and the job. The file is made unique, so that the service has never seen it."""
     model = onnx.load_from_string(problem.onnx)
     model.doc_string = repr(fields)
     ids = service.store(model.SerializeToString(), parquet(problem.table))
-    seconds, job = timed(lambda: service.run(**ids, target="target", **fields))
-    return seconds, f"/v1/jobs/{job['id']}/results/0", job["results"][0]
+    return timed(lambda: service.run(**ids, target="target", **fields))
 
 
 def _fastest(peer: Callable[[int, float], Any]) -> tuple[str, Callable[[], Any]]:
@@ -134,8 +131,8 @@ def race_sage(service: Hingeon, problem: Problem) -> Figures:
         method = {"method": "sage", "background": list(range(_BACKGROUND))}
         method["tolerance"] = float(theirs.std.max() / abs(theirs.values).max())
         fields = {"methods": [method], "scoring": "neg_log_loss", "seed": seed}
-        seconds[1, seed], _, result = _first_job(service, problem, **fields)
-        values[:, seed] = theirs.values, _in_order(result["importances"])
+        seconds[1, seed], job = _first_job(service, problem, **fields)
+        values[:, seed] = theirs.values, _in_order(job["results"][0]["importances"])
     errors = [_error(each, _sage_reference(problem)) for each in values]
     size = f"{_ROWS:,} rows, {_BACKGROUND} background"
     answers = f"error {errors[1]:.1%}; peer's {errors[0]:.1%}"
@@ -174,8 +171,8 @@ def race_lime(service: Hingeon, problem: Problem) -> Figures:
 
     how, run_peer = _fastest(peer)
     peer_seconds, theirs = timed(run_peer)
-    seconds, path, _ = _first_job(service, problem, methods=[_lime_method(2 * _LIME_SAMPLES)])
-    fetching, ours = timed(lambda: np.array(service.http.get(path).json()["values"])[..., 0])
+    seconds, job = _first_job(service, problem, methods=[_lime_method(2 * _LIME_SAMPLES)])
+    fetching, ours = timed(lambda: service.arrays(job)["values"][..., 0])
     errors = [_error(each, _lime_reference(problem)) for each in (theirs, ours)]
     answers = f"error {errors[1]:.1%}; peer's {errors[0]:.1%}"
     return Figures(f"{_LIME_ROWS} rows", f"lime, {how}", peer_seconds, seconds + fetching, answers)
@@ -192,15 +189,17 @@ def race_curves(service: Hingeon, problem: Problem) -> Figures:
     how, run_peer = _fastest(peer)
     peer_seconds, theirs = timed(run_peer)
     method = {"method": "partial_dependence", "ice": True}
-    seconds, path, _ = _first_job(service, problem, methods=[method])
-    fetching, file = timed(lambda: service.http.get(path, params={"format": "parquet"}).content)
-    ours = pyarrow.parquet.read_table(io.BytesIO(file), columns=["ice"])["ice"].to_numpy()
-    gap = abs(ours.reshape(theirs.shape) - theirs).max()
+    seconds, job = _first_job(service, problem, methods=[method])
+
+    def fetch() -> list[np.ndarray]:
+        arrays = service.arrays(job)
+        return [arrays[f"curves/{at}/ice"][..., 0] for at in range(_FEATURES)]
+
+    fetching, ours = timed(fetch)
+    gap = abs(ours - theirs).max()
     assert gap < 1e-4, f"The curves differ by {gap}"
-    answers = f"largest gap {gap:.0e}; fetched in {fetching:.2f} s more"
-    return Figures(
-        f"{_ROWS:,} rows, 100 points", f"scikit-learn, {how}", peer_seconds, seconds, answers
-    )
+    size, peer_name = f"{_ROWS:,} rows, 100 points", f"scikit-learn, {how}"
+    return Figures(size, peer_name, peer_seconds, seconds + fetching, f"largest gap {gap:.0e}")
 
 
 def _problem(name: str) -> Problem:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import httpx
+import numpy as np
 import pandas as pd
 
 from tests.servers import serve
@@ -56,6 +57,11 @@ class Hingeon:
     def run(self, **fields: Any) -> Job:
         """Post a job on stored files, and give it once it has succeeded."""
         return self.finished(self.http.post("/v1/jobs", json=fields, headers={"Prefer": "wait"}))
+
+    def arrays(self, job: Job) -> Any:
+        """Download every number of a job's first result."""
+        file = self.http.get(f"/v1/jobs/{job['id']}/results/0", params={"format": "npz"})
+        return np.load(io.BytesIO(file.raise_for_status().content))
 
     def finished(self, response: httpx.Response) -> Job:
         while response.is_success and response.json()["status"] in ("queued", "running"):

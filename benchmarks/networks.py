@@ -104,7 +104,7 @@ def rows(name: str) -> dict[str, torch.Tensor]:
     if name in DENSE:
         return {"x": torch.randn(40_000_000 // sum(DENSE[name]) // 2, DENSE[name][0])}
     if name == "resnet":
-        return {"image": _crops(256)}
+        return {"image": _crops(448)}
     from transformers import AutoTokenizer
 
     pairs = torch.randint(len(_OPINIONS), (512, 2)).tolist()

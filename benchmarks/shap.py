@@ -8,7 +8,6 @@ woodelf-explainer and this environment's scikit-learn.
 
 import argparse
 import copy
-import io
 import pickle
 import subprocess
 import sys
@@ -26,7 +25,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.neural_network import MLPRegressor
 
 from benchmarks import tables, trees
-from benchmarks.harness import Hingeon, cached, hingeon, parquet, print_row, timed
+from benchmarks.harness import cached, hingeon, parquet, print_row, timed
 from hingeon.core import explain
 
 _TRAINING_ROWS, _ROWS, _BACKGROUND, _KERNEL_ROWS = 20_000, 5_000, 100, 32
@@ -132,17 +131,11 @@ def _truth(contest: Contest, fitted: Fitted) -> np.ndarray | None:
     return cached(f"shap {contest.name}", partial(_in_process, fitted, contest.method | better))
 
 
-def _download(service: Hingeon, job: dict[str, Any], rows: int) -> np.ndarray:
-    answer = service.http.get(f"/v1/jobs/{job['id']}/results/0", params={"format": "parquet"})
-    table = pd.read_parquet(io.BytesIO(answer.raise_for_status().content), columns=["value"])
-    return table["value"].to_numpy().reshape(rows, -1)
-
-
 def _ours(contest: Contest, fitted: Fitted) -> tuple[float, float, np.ndarray]:
     with hingeon() as service:
         stored = service.store(fitted.onnx, parquet(fitted.x))
         running, job = timed(lambda: service.run(**stored, methods=[contest.method]))
-        return running, *timed(lambda: _download(service, job, contest.rows))
+        return running, *timed(lambda: service.arrays(job)["values"][..., 0])
 
 
 def _theirs(python: str, peer: str, fitted: Fitted, rows: int) -> tuple[str, float, float, Any]:

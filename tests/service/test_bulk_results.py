@@ -23,7 +23,7 @@ def result(service, files, method, **fields):
 
 
 def test_local_values_are_paged_across_chunks(service):
-    rows = 40_000
+    rows = 24_000
     data = table(rows=rows)
     method = {"method": "occlusion", "rows": rows, "baseline": "zeros"}
     read = result(service, {"model": linear(), "data": data}, method)
@@ -31,12 +31,15 @@ def test_local_values_are_paged_across_chunks(service):
     whole = read().json()
     assert whole["rows"] == list(range(rows))
     np.testing.assert_allclose(np.array(whole["values"])[..., 0], x * np.arange(WIDTH), atol=0.06)
-    for offset, limit in [(0, 1), (5, 39_000), (39_998, 10), (rows, 1)]:
+    for offset, limit in [(0, 1), (5, 23_000), (23_998, 10), (rows, 1)]:
         page = read(offset=offset, limit=limit).json()
         assert page["values"] == whole["values"][offset : offset + limit]
         assert page["features"] == whole["features"]
     long = pd.read_parquet(io.BytesIO(read(format="parquet").content))
     assert long["value"].tolist() == np.ravel(whole["values"]).tolist()
+    arrays = np.load(io.BytesIO(read(format="npz", offset=3).content))
+    assert arrays["values"].tolist() == whole["values"][3:]
+    assert arrays["features"].tolist() == whole["features"]
     text = pd.read_csv(io.BytesIO(read(format="csv", offset=7, limit=1).content))
     assert text["feature"].tolist() == whole["features"]
     assert set(text["row"]) == {7}
@@ -54,6 +57,9 @@ def test_curves_over_numbers_and_text_equal_the_librarys(service, method):
     whole, page = read().json(), read(offset=1, limit=2).json()
     assert {name: whole[name] for name in bulk.lists()} == bulk.lists()
     assert page["curves"] == bulk.page(1, 2).lists()["curves"]
+    arrays = np.load(io.BytesIO(read(format="npz").content))
+    for at, curve in enumerate(whole["curves"]):
+        assert all(arrays[f"curves/{at}/{name}"].tolist() == curve[name] for name in curve)
     for format, parse in [
         ("csv", partial(pd.read_csv, low_memory=False)),
         ("parquet", pd.read_parquet),

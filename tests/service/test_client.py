@@ -211,6 +211,7 @@ def test_progress_is_shown_and_an_interrupt_cancels(client):
 def test_results_come_as_frames_files_and_a_report(client, tmp_path):
     job = client.run(linear(), FRAME, Y, methods=["permutation", {"method": "shap", "rows": 4}])
     assert client.frame(job).filter(like="repeats").shape == (WIDTH, 10)
+    assert client.arrays(job)["feature"].tolist() == job.importances().index.tolist()
     values = client.frame(job, 1)["value"]
     assert values.tolist() == pytest.approx(np.ravel(client.result(job, 1)["values"]))
     client.save_result(job, tmp_path / "values.csv", 1)

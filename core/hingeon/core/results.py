@@ -10,6 +10,8 @@ from hingeon.core.finding_codes import FindingCode
 from hingeon.core.options import Label, OutputKind, Task
 
 Source = Literal["read", "inferred", "supplied"]
+MOST_LISTED = 10_000
+"""With more features than this, as an image has, a job's body does not list them all."""
 
 
 class Record(BaseModel):
@@ -78,7 +80,8 @@ class Result(Record):
     measured: str | None = None
     """What the numbers are, in a sentence."""
     importances: list[Importance] = []
-    """Sorted by mean, largest first. For a local method, mean absolute values."""
+    """Sorted by mean, largest first. For a local method, mean absolute values: of over 10,000
+    features, the first 100."""
     neutral: FiniteFloat = 0.0
     """The importance of a feature that does not matter: 0, or 1 for a ratio."""
     scale: Literal["margin", "output"] | None = None
@@ -105,7 +108,7 @@ class Wiring(Record):
     task: Task
     rows: int
     features: list[str]
-    """The table's columns, in the model's order."""
+    """The table's columns, in the model's order. An array of over 10,000 stands for its own."""
     inputs: dict[str, list[str]]
     """The columns that fill each model input."""
     shapes: dict[str, list[int]] = {}

@@ -1,6 +1,6 @@
 """A model wired to its data: all that a method works with."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from functools import cached_property
 
@@ -22,7 +22,7 @@ from hingeon.core.model.prediction import Prediction, Reading
 from hingeon.core.model.runner import probe
 from hingeon.core.options import Options, as_list
 from hingeon.core.players import all_players, chosen_players, stated_groups
-from hingeon.core.results import Record, Wiring
+from hingeon.core.results import MOST_LISTED, Record, Wiring
 from hingeon.core.sample import Sample, read_sample
 from hingeon.core.scoring import default_scorer, make_scorer, task_of
 from hingeon.core.scoring.probabilities import LOGARITHMIC
@@ -179,15 +179,17 @@ class Study:
         }
         if self.options.groups is None:
             del sources["groups"]
+        shapes = {name: [n for n in feed.shape if n != -1] for name, feed in sample.feeds.items()}
+        inputs = {
+            name: _in_brief(sample.table, feed.columns, shapes[name])
+            for name, feed in sample.feeds.items()
+        }
         return Wiring(
             task=reading.task,
             rows=self.rows,
-            features=self.features,
-            inputs={name: list(feed.columns) for name, feed in sample.feeds.items()},
-            shapes={
-                name: [size for size in feed.shape if size != -1]
-                for name, feed in sample.feeds.items()
-            },
+            features=[column for columns in inputs.values() for column in columns],
+            inputs=inputs,
+            shapes=shapes,
             groups=self.groups,
             ignored_columns=[name for name in sample.table.names if name not in used],
             output=reading.output or reading.label or "",
@@ -198,3 +200,12 @@ class Study:
             batch_size=runner.batch,
             sources=sources,
         )
+
+
+def _in_brief(table: Table, columns: Sequence[str], shape: list[int]) -> list[str]:
+    """A large array that fills an input as it is goes by its own name."""
+    if len(columns) > MOST_LISTED:
+        for name, elements in table.arrays.items():
+            if list(table.shapes[name]) == shape and tuple(elements) == tuple(columns):
+                return [name]
+    return list(columns)

@@ -18,6 +18,8 @@ from hingeon.client.uploads import ModelLike, PathName, Upload, data_upload, mod
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from hingeon.core.arrays import Arrays
+
 JobLike = JobBrief | str
 """A job, or its id."""
 
@@ -157,8 +159,14 @@ class Client:
 
         return pd.read_parquet(io.BytesIO(self._export(job, n, "parquet")))
 
+    def arrays(self, job: JobLike, n: int = 0) -> "Arrays":
+        """The same as NumPy arrays by name: the quickest way to a large result."""
+        import numpy as np
+
+        return dict(np.load(io.BytesIO(self._export(job, n, "npz"))))
+
     def save_result(self, job: JobLike, path: PathName, n: int = 0) -> None:
-        """Write result `n` in the format that the path ends in: json, csv, parquet or svg."""
+        """Write result `n` in the format that the path ends in: json, csv, parquet, npz, svg."""
         Path(path).write_bytes(self._export(job, n, Path(path).suffix[1:].lower()))
 
     def report(self, job: JobLike) -> str:

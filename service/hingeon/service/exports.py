@@ -1,4 +1,4 @@
-"""A full result, or a page of it, as JSON, CSV or Parquet.
+"""A full result, or a page of it, as JSON, CSV, Parquet or NumPy arrays.
 
 Each is written a little at a time: as Python objects or as text, a large result would take many
 times the memory of its arrays, and one long call would hold up every other request.
@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import IO, Any, Literal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute
 import pyarrow.csv
@@ -19,18 +20,19 @@ from hingeon.core.bulk import ROW, Bulk, Cube, singular
 from hingeon.service.views import Body
 from hingeon.worker.chunks import split
 
-DataFormat = Literal["json", "csv", "parquet"]
+DataFormat = Literal["json", "csv", "parquet", "npz"]
 Format = Literal[DataFormat, "svg"]
 MEDIA_TYPES: dict[Format, str] = {
     "json": "application/json",
     "csv": "text/csv",
     "parquet": "application/vnd.apache.parquet",
+    "npz": "application/x-npz",
     "svg": "image/svg+xml",
 }
 
 _AT_ONCE = 2**19  # Bytes of arrays.
 _TEXT = pa.dictionary(pa.int32(), pa.string())
-_HARDLY_RECURRING = ("value", "feature_value", "input", "standard_error", "interaction", "ice")
+_HARDLY_RECURRING = ("value", "feature_value", "standard_error", "interaction", "ice")
 _FORMULA = r"^([=+\-@\t\r\n])"
 
 
@@ -41,6 +43,10 @@ def write(
     if format == "json":
         shown = result if bulk else result | {"importances": result["importances"][rows]}
         file.writelines(_json(shown, bulk or Bulk()))
+        return
+    if format == "npz":
+        arrays = _arrays(bulk) if bulk else _columns(_importances(result)[rows])
+        np.savez(file, allow_pickle=False, **{name: _unpickled(each) for name, each in arrays})
         return
     if bulk:
         parts = [_Coded(part) for part in bulk.parts()]
@@ -80,6 +86,24 @@ def _json(fields: Body, bulk: Bulk) -> Iterator[bytes]:
             yield from _json({}, curve)
         yield b"]"
     yield b"}"
+
+
+def _arrays(bulk: Bulk, prefix: str = "") -> Iterator[tuple[str, Array]]:
+    yield from ((prefix + name, cube.values) for name, cube in bulk.cubes.items())
+    for at, curve in enumerate(bulk.curves):
+        yield from _arrays(curve, f"curves/{at}/")
+
+
+def _columns(table: pa.RecordBatch) -> Iterator[tuple[str, Array]]:
+    return ((name, table[name].to_numpy(zero_copy_only=False)) for name in table.schema.names)
+
+
+def _unpickled(values: Array) -> Array:
+    """Objects as text, with "" for none, so that NumPy loads the file without pickle."""
+    if values.dtype != object:
+        return values
+    cells = ["" if cell is None else str(cell) for cell in values.flat]
+    return np.array(cells, str).reshape(values.shape)
 
 
 class _Coded:

@@ -54,6 +54,8 @@ class FullResult(JobResult):
     """For a local method: row × feature × output."""
     base_values: list[Any] | None = None
     """Row × output."""
+    mean_sizes: list[float] | None = None
+    """Each feature's mean absolute value, over all the rows."""
     curves: list[dict[str, Any]] | None = None
     """Each with its `feature`, `grid` and `mean` (grid × output)."""
 

@@ -34,7 +34,7 @@ class ArrayTable(Table):
         widths = [1] * len(columns) + [math.prod(array.shape[1:]) for _, array in tensors]
         if limits:
             limits.enforce("max_columns", sum(widths), "Columns in the table")
-        flattened = [_names(name, array.shape[1:]) for name, array in tensors]
+        flattened = [element_names(name, array.shape[1:]) for name, array in tensors]
         self.names = (*(name for name, _ in columns), *(n for part in flattened for n in part))
         check_names(self.names, limits)
         self.arrays = {name: part for (name, _), part in zip(tensors, flattened, strict=True)}
@@ -113,7 +113,8 @@ def _row_count(parts: Sequence[tuple[str, Array]]) -> int:
     return rows
 
 
-def _names(name: str, shape: tuple[int, ...]) -> tuple[str, ...]:
+def element_names(name: str, shape: Sequence[int]) -> tuple[str, ...]:
+    """The columns that an array's rows of this shape become."""
     if not shape:
         return (name,)
     if 0 in shape:

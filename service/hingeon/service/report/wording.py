@@ -1,6 +1,7 @@
 """What the report says of a job, in plain words."""
 
 import json
+import math
 from collections.abc import Iterator
 from itertools import groupby
 from operator import itemgetter
@@ -122,7 +123,7 @@ def scores(job: Body) -> Iterator[Score]:
 
 def scope(wiring: Body) -> str:
     classes = [counted(len(wiring["classes"]), "label")] if wiring["classes"] else []
-    sizes = [counted(len(wiring["features"]), "feature"), *classes]
+    sizes = [counted(sum(map(math.prod, wiring["shapes"].values())), "feature"), *classes]
     return f"{wiring['task'].capitalize()} with {prose(sizes)}, on {counted(wiring['rows'], 'row')}"
 
 

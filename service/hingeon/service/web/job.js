@@ -3,7 +3,7 @@
 import { call, curl } from "./api.js";
 import { byId, make, named, reporting } from "./dom.js";
 
-const FORMATS = ["csv", "parquet", "json", "svg"];
+const FORMATS = ["csv", "parquet", "npz", "json", "svg"];
 const PASSING = [429, 502, 503, 504];
 let watching = null;
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from hingeon.core.study import Study
 
 _FINISHING = PLACE_BY_PLACE | {"BatchNormalization", "Dropout"}
 _BATCH = 4
+_THUMBNAIL = 112  # Pixels a side, at most.
 
 
 class GradCam(TargetOptions):
@@ -96,8 +97,6 @@ def merge(study: Study, options: GradCam, parts: Sequence[tuple[Piece, Arrays]])
         maps = _stretched(maps, axis, length)
     places = product(*(map(str, range(length)) for length in shape))
     coarse = " × ".join(map(str, layer.shape[1:]))
-    inputs = explained(study, options).frame.tensors().values()
-    images = next(iter(inputs)) if input_shape(study) else None  # To draw the maps beside.
     result = local_result(
         study,
         options,
@@ -107,11 +106,27 @@ def merge(study: Study, options: GradCam, parts: Sequence[tuple[Piece, Arrays]])
         predictions=arrays["predictions"],
         features=[f"[{place}]" for place in map(",".join, places)],
         extras=target.arrays(arrays["choices"])
-        | {"shape": ("axis", shape), "inputs": ("row input", images)},
+        | {"shape": ("axis", shape), **_thumbnails(study, options)},
         engine=ENGINE,
         engine_note=None,
     )
     return [result]
+
+
+def _thumbnails(study: Study, options: GradCam) -> dict[str, tuple[str, Any]]:
+    """The images, small and in bytes, to draw the maps beside."""
+    if not (shape := input_shape(study)):
+        return {}
+    [images] = explained(study, options).frame.tensors().values()
+    steps = (slice(None, None, math.ceil(side / _THUMBNAIL)) for side in shape)
+    small = images.reshape(-1, *shape)[:, *steps]
+    flat = np.array(small, np.float32).reshape(len(small), -1)
+    flat -= flat.min(axis=1, keepdims=True)
+    flat *= 255 / flat.max(axis=1, keepdims=True).clip(1e-30)
+    return {
+        "thumbnails": ("row pixel", flat.astype(np.uint8)),
+        "thumbnail_shape": ("side", small.shape[1:]),
+    }
 
 
 def _layer(study: Study, named: str | None) -> _Layer:

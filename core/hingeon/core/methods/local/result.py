@@ -16,10 +16,12 @@ from hingeon.core.methods.base import Piece
 from hingeon.core.methods.local.options import LocalOptions
 from hingeon.core.methods.local.rows import Background, explained, input_shape
 from hingeon.core.methods.pieces import cut, piece_count
-from hingeon.core.results import Importance, Result
+from hingeon.core.results import MOST_LISTED, Importance, Result
 from hingeon.core.sample import Sample
 from hingeon.core.scales import Scale
 from hingeon.core.study import Study
+
+_FIRST_OF_MANY = 100
 
 
 def row_pieces(
@@ -118,6 +120,9 @@ def local_result(
             kept = [name in study.players for name in study.all_players]
             values = values[:, kept]
             standard_errors = None if standard_errors is None else standard_errors[:, kept]
+    weights = sample.weights()
+    weights = np.ones(len(values)) if weights is None else weights
+    means = np.einsum("r,rfo->f", weights / weights.sum(), abs(values)) / values.shape[2]
     cubes: dict[str, tuple[str, ArrayLike | None]] = {
         "rows": ("row", sample.row_numbers),
         "features": ("feature", features),
@@ -128,9 +133,12 @@ def local_result(
         "predictions": ("row output", predictions),
         "feature_values": ("row feature", numbers),
         "feature_texts": ("row feature", texts),
+        "mean_sizes": ("overall", means),
         "shape": ("axis", input_shape(study) if features == study.features else None),
     }
-    means = np.average(np.abs(values).mean(axis=2, dtype=float), axis=0, weights=sample.weights())
+    listed = np.argsort(-means, kind="stable")[
+        : _FIRST_OF_MANY if len(means) > MOST_LISTED else None
+    ]
     choice = scale.study.engine_choice
     return Result(
         **{"engine": choice.name, "engine_note": choice.note} | fields,
@@ -139,10 +147,7 @@ def local_result(
         measured=f"{measured}, for {scale.wording}, on {_rows_wording(options, sample)}.",
         scale=scale.name,
         row_count=len(values),
-        importances=[
-            Importance(feature=features[at], mean=means[at])
-            for at in np.argsort(-means, kind="stable")
-        ],
+        importances=[Importance(feature=features[at], mean=means[at]) for at in listed],
         bulk=Bulk.of((), **cubes | dict(extras or {})),
     )
 

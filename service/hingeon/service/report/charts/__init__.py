@@ -19,7 +19,7 @@ def figures(
     layout, local = images.layout(result, bulk, wiring), result["kind"] == "local"
     if bulk and local and len(bulk["rows"]):
         if layout is not None:
-            yield images.of_rows(result, bulk, wiring)
+            yield images.of_rows(result, bulk)
         elif "shape" in bulk:
             yield tokens.shaded(result, bulk)
         else:

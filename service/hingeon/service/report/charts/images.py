@@ -7,6 +7,7 @@ import numpy as np
 
 from hingeon.core.arrays import Array
 from hingeon.core.bulk import Bulk
+from hingeon.core.data.tensors import element_names
 from hingeon.service.report.canvas import SMALL, WIDTH, Canvas, Figure, spread
 from hingeon.service.report.charts.rankings import neutral
 from hingeon.service.report.charts.rows import (
@@ -28,9 +29,11 @@ def layout(result: Body, bulk: Bulk | None, wiring: Body) -> Array | None:
     marks a pixel that was not scored."""
     pixels, shape = wiring["features"], _image_shape(wiring)
     if bulk and "shape" in bulk and (shape or "feature_values" not in bulk):
-        pixels, shape = bulk["features"], bulk["shape"].tolist()
-    elif result["kind"] != "global" or not shape:
+        return bulk["mean_sizes"].reshape(bulk["shape"])
+    if result["kind"] != "global" or not shape:
         return None
+    if len(pixels) == 1:
+        pixels = element_names(pixels[0], shape)
     sizes = {each["feature"]: each["mean"] for each in result["importances"]}
     for group, members in wiring["groups"].items():
         sizes |= dict.fromkeys(members, sizes.get(group, np.nan))
@@ -52,12 +55,13 @@ def of_importances(result: Body, placed: Array) -> Figure:
     return Figure(f"{what} each pixel", caption, canvas)
 
 
-def of_rows(result: Body, bulk: Bulk, wiring: Body) -> Figure:
+def of_rows(result: Body, bulk: Bulk) -> Figure:
     """Each image beside its map."""
     [output] = leading_outputs(bulk, 1)
     rows = spread(len(bulk["rows"]), _MOST_IMAGES)
     maps = bulk["values"][rows, :, output].reshape(-1, *bulk["shape"])
-    images = next((bulk[name] for name in ("inputs", "feature_values") if name in bulk), None)
+    images = next((bulk[name] for name in ("thumbnails", "feature_values") if name in bulk), None)
+    shape = bulk["thumbnail_shape" if "thumbnails" in bulk else "shape"]
     canvas, signed, step = Canvas(), bool((maps < 0).any()), (WIDTH + _GAP) / 3
     key(canvas, signed)
     for at, (row, values) in enumerate(zip(rows, maps, strict=True)):
@@ -66,8 +70,7 @@ def of_rows(result: Body, bulk: Bulk, wiring: Body) -> Figure:
         x, y, limit = step * (at % 3), 22 + (down + 46) * (at // 3), _limit(heat)
         canvas.name(x, y + 8, about_row(bulk, row), step - _GAP, "start", 1, font_size=SMALL)
         if images is not None:
-            image = images[row].reshape(_image_shape(wiring) or values.shape)
-            canvas.picture(x, y + 18, across, down, _photo(image))
+            canvas.picture(x, y + 18, across, down, _photo(images[row].reshape(shape)))
             x += across + 4
         ramp, shares = shades(heat, limit, signed)
         canvas.picture(x, y + 18, across, down, ramp.pixels(shares))
