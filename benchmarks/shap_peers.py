@@ -24,7 +24,7 @@ from woodelf import WoodelfExplainer
 
 CORES = 2
 Explain = Callable[[np.ndarray], np.ndarray]
-_together = Barrier(CORES)
+_together = Barrier(CORES, timeout=60)
 
 
 def _xgboost(booster: xgboost.Booster, _: np.ndarray) -> Explain:
@@ -81,7 +81,9 @@ def _share(task: dict[str, Any], core: int) -> tuple[float, float, np.ndarray]:
         model = xgboost.Booster({"nthread": 1}, model_file=model)
     if task["peer"] == "woodelf":
         make(_trees(model, slice(0, 1)), task["background"][:2])(x[:2])
-        model = _trees(model, slice(core, None, CORES))
+        boosted = isinstance(model, xgboost.Booster)
+        count = model.num_boosted_rounds() if boosted else model.n_estimators
+        model = _trees(model, slice(count * core // CORES, count * (core + 1) // CORES))
     else:
         make(model, task["background"][:2])(x[:1])
         x = np.array_split(x, CORES)[core]

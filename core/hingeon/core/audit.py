@@ -20,8 +20,6 @@ from hingeon.core.request import Request
 from hingeon.core.results import Estimate, Failure, Finding, Outcome, Record, Result, Wiring
 from hingeon.core.study import EngineChoice, Study
 
-_WORTH_SHARDING = 0.05  # CPU seconds. Below this, handing shards out costs more than it saves.
-
 
 class Shard(Record):
     """One task's work: a piece of one method or, with no method, the baseline and findings."""
@@ -43,9 +41,8 @@ class Plan(Record):
     estimate: Estimate
 
     @property
-    def small(self) -> bool:
-        """Whether one task should run the whole audit."""
-        return sum(shard.piece.seconds for shard in self.shards) < _WORTH_SHARDING
+    def seconds(self) -> float:
+        return sum(shard.piece.seconds for shard in self.shards)
 
 
 class Audit:
@@ -135,7 +132,7 @@ class Audit:
 
     def complete(self, plan: Plan, progress: Progress) -> Outcome:
         """Run every shard here, then finish."""
-        total = sum(shard.piece.seconds for shard in plan.shards) or 1.0
+        total = plan.seconds or 1.0
         done = seconds = 0.0
 
         def advance(share: float) -> None:

@@ -41,6 +41,7 @@ def upkeep(worker: Worker, *chores: Callable[[], None]) -> Iterator[None]:
         (_OVERTAKE_SECONDS, worker.overtake),
         (_SWEEP_SECONDS, partial(_sweep, worker, name)),
         (_SWEEP_SECONDS, worker.pool.tend, partial(_forget_deleted, worker), *chores),
+        (_SWEEP_SECONDS, worker.db.tidy),
     ]
     threads = [threading.Thread(target=repeat, args=each, daemon=True) for each in rounds]
     for thread in threads:

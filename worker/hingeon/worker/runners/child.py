@@ -29,6 +29,7 @@ _NOT_IN_SUMMARY: Any = {
     "results": {"__all__": {"importances": {"__all__": {"repeats"}}}},
 }
 _PROGRESS_SECONDS = 0.1
+_NEVER_SHARDED, _ALWAYS_SHARDED = 0.05, 1.0  # CPU seconds.
 
 
 @cache
@@ -78,14 +79,15 @@ class Bench:
 
     def prepare(self, work: Work) -> Reply:
         # The timer's signal kills this process, as nothing else interrupts onnxruntime.
-        looping = "Loop" in self._the_model(work).operators
+        began, looping = time.process_time(), "Loop" in self._the_model(work).operators
         signal.setitimer(signal.ITIMER_PROF, work.loop_seconds if looping else 0)
         try:
             audit = self._the_audit(work)
             plan = audit.plan()
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)
-        if plan.small:
+        # Another runner would take as long to get ready as this one just did.
+        if plan.seconds < min(_NEVER_SHARDED + time.process_time() - began, _ALWAYS_SHARDED):
             return self._finished(plan, audit.complete(plan, self._report))
         planned = Planned(
             plan=plan.model_dump_json(),

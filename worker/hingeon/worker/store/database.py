@@ -132,11 +132,19 @@ class Database:
                     raise
                 time.sleep(0.2)
 
+    def tidy(self) -> None:
+        """Move SQLite's log into its file, so that no job's commit has to wait for that."""
+        if self._engine.name == "sqlite":
+            with self.read() as tx:
+                tx.value("PRAGMA wal_checkpoint(PASSIVE)")
+
     def scrub(self) -> None:
         """Empty SQLite's log, where the contents of deleted rows linger."""
         if self._engine.name == "sqlite":
-            with self.read() as tx:
-                tx.value("PRAGMA wal_checkpoint(TRUNCATE)")
+            deadline = time.monotonic() + _PATIENCE
+            with self.read() as tx:  # It answers "busy" at once if a `tidy` is under way.
+                while tx.value("PRAGMA wal_checkpoint(TRUNCATE)") and time.monotonic() < deadline:
+                    time.sleep(0.01)
 
     def close(self) -> None:
         self._engine.dispose()
@@ -175,5 +183,6 @@ def _tune_sqlite(sync: str, connection: sqlite3.Connection, _record: object) -> 
         f"synchronous={sync}",
         "foreign_keys=ON",
         "secure_delete=ON",
+        "wal_autocheckpoint=25000",  # 100 MB. A worker's `tidy` gets there first.
     ):
         connection.execute(f"PRAGMA {pragma}")
