@@ -111,18 +111,20 @@ def growth() -> None:
 
 
 def workers() -> None:
-    seconds = []
+    seconds: dict[int, list[float]] = {10: [], 60: []}
     for count in (1, 2):
         with hingeon(count) as service:
             job = stored(service, 200_000, 50)
-            seconds.append(_seconds(service, job))
+            for repeats, times in seconds.items():
+                times.append(_seconds(service, job, n_repeats=repeats))
             if count == 2:
                 large = service.http.post("/v1/jobs", json=job | {"n_repeats": 100})
                 time.sleep(1)
                 waited = _diabetes(service, 0)
                 remaining, _ = timed(partial(service.finished, large))
-    one, two = seconds
-    print_row(["Two workers against one", f"{one:.2f} s to {two:.2f} s: {one / two:.2f}×", "1.7×"])
+    for repeats, (one, two) in seconds.items():
+        figures = f"{one:.2f} s to {two:.2f} s: {one / two:.2f}×"
+        print_row([f"One worker to two, 200,000 × 50 × {repeats} repeats", figures, "1.7×"])
     figures = f"{waited:.2f} s; the large one ran {remaining:.1f} s more"
     print_row(["A small job posted behind a large one", figures, "does not wait for it"])
 

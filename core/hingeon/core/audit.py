@@ -1,9 +1,6 @@
 """An audit in three steps that may run in different processes: plan, run each shard, finish."""
 
-import io
 from collections.abc import Mapping, Sequence
-
-import numpy as np
 
 from hingeon.core.arrays import Arrays
 from hingeon.core.data.table import Table
@@ -16,6 +13,7 @@ from hingeon.core.methods import METHODS
 from hingeon.core.methods.base import MethodOptions, Piece, Progress
 from hingeon.core.methods.swapping import rankings
 from hingeon.core.model.model import Model
+from hingeon.core.packing import pack_arrays, unpack_arrays
 from hingeon.core.request import Request
 from hingeon.core.results import Estimate, Failure, Finding, Outcome, Record, Result, Wiring
 from hingeon.core.study import EngineChoice, Study
@@ -98,10 +96,7 @@ class Audit:
         if shard.method is None:
             return survey(self._study).model_dump_json().encode()
         options = self._request.methods[shard.method]
-        arrays = METHODS[options.method].run(self._study, options, shard.piece, progress)
-        packed = io.BytesIO()
-        np.savez(packed, allow_pickle=False, **arrays)
-        return packed.getvalue()
+        return pack_arrays(METHODS[options.method].run(self._study, options, shard.piece, progress))
 
     def finish(self, plan: Plan, outputs: Sequence[bytes | Failure]) -> Outcome:
         """Merge the outputs of all shards, in order. A failed shard fails only its own method."""
@@ -180,7 +175,7 @@ class Audit:
             if isinstance(output, Failure):
                 failure = failure or output
             else:
-                parts.append((shard.piece, dict(np.load(io.BytesIO(output)))))
+                parts.append((shard.piece, unpack_arrays(output)))
         if failure is None:
             try:
                 return method.merge(self._study, options, parts)

@@ -1,17 +1,18 @@
 """A result's bulk as stored: runs of rows, so that a page reads little and no write is long.
 
-A chunk is one line of JSON, which names the arrays and holds those of text, followed by the
-numeric ones in NumPy's .npy format.
+A chunk is packed arrays. That named "outline" is JSON, which gives each cube's axes, and either its
+cells, if they are text, or the name of its array.
 """
 
-import io
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from pydantic_core import from_json, to_json
 
+from hingeon.core.arrays import Array, Arrays
 from hingeon.core.bulk import ROW, Bulk, Cube
+from hingeon.core.packing import pack_arrays, unpack_arrays
 
 _CHUNK_BYTES = 4 * 2**20
 
@@ -42,30 +43,33 @@ def join(pages: Sequence[Bulk]) -> Bulk:
 
 
 def pack(bulk: Bulk) -> bytes:
-    numbers = io.BytesIO()
+    numbers: Arrays = {}
 
     def outline(part: Bulk) -> dict[str, Any]:
-        cubes = {}
+        cubes: dict[str, dict[str, Any]] = {}
         for name, (axes, values) in part.cubes.items():
-            cubes[name] = {"axes": axes, "shape": values.shape}
+            cubes[name] = {"axes": axes}
             if values.dtype == object:
-                cubes[name]["cells"] = values.ravel().tolist()
+                cubes[name] |= {"shape": values.shape, "cells": values.ravel().tolist()}
             else:
-                np.save(numbers, values, allow_pickle=False)
+                cubes[name]["array"] = key = str(len(numbers))
+                numbers[key] = values
         return {"cubes": cubes, "curves": [outline(curve) for curve in part.curves]}
 
     head = to_json(outline(bulk), inf_nan_mode="null", fallback=lambda scalar: scalar.item())
-    return head + b"\n" + numbers.getvalue()
+    return pack_arrays({"outline": np.frombuffer(head, np.uint8), **numbers})
 
 
 def unpack(chunk: bytes) -> Bulk:
-    file = io.BytesIO(chunk)
+    arrays = unpack_arrays(chunk)
+
+    def values(cube: dict[str, Any]) -> Array:
+        if "cells" in cube:
+            return np.array(cube["cells"], object).reshape(cube["shape"])
+        return arrays[cube["array"]]
 
     def filled(outline: dict[str, Any]) -> Bulk:
-        cubes = {}
-        for name, cube in outline["cubes"].items():
-            values = np.array(cube["cells"], object) if "cells" in cube else np.load(file)
-            cubes[name] = Cube(tuple(cube["axes"]), values.reshape(cube["shape"]))
+        cubes = {name: Cube(tuple(c["axes"]), values(c)) for name, c in outline["cubes"].items()}
         return Bulk(cubes, [filled(curve) for curve in outline["curves"]])
 
-    return filled(from_json(file.readline()))
+    return filled(from_json(arrays["outline"].tobytes()))

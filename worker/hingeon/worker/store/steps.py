@@ -164,11 +164,11 @@ def save_output(tx: Transaction, lease: Lease, output: bytes) -> None:
 
 
 def outputs(tx: Transaction, job_id: str) -> list[bytes | Failure]:
-    query = """SELECT failure, output FROM steps WHERE job_id = :job AND kind = 'shard'
-        ORDER BY position"""
+    """In order. SQLite would sort them by writing every output to a temporary file."""
+    query = "SELECT position, failure, output FROM steps WHERE job_id = :job AND kind = 'shard'"
     return [
         Failure.model_validate_json(shard.failure) if shard.failure else shard.output
-        for shard in tx.all(query, job=job_id)
+        for shard in sorted(tx.all(query, job=job_id), key=lambda shard: shard.position)
     ]
 
 

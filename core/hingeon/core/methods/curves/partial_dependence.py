@@ -87,9 +87,10 @@ def run(study: Study, options: PartialDependence, piece: Piece, progress: Progre
                 if f"ice{at}" not in arrays:
                     # No more digits than the model gave: these arrays are most of the job's work.
                     dtype = np.result_type(np.float32, *block.own.outputs.values())
-                    arrays[f"ice{at}"] = np.empty((len(curves[at]), count, width), dtype)
+                    arrays[f"ice{at}"] = np.empty((count, len(curves[at]), width), dtype)
                 here = slice(block.rows.start - rows.start, block.rows.stop - rows.start)
-                arrays[f"ice{at}"][points, here] = lines[: len(curves[at]) - points.start]
+                drawn = lines[: len(curves[at]) - points.start]
+                arrays[f"ice{at}"][here, points] = drawn.swapaxes(0, 1)
             done += block.size
             progress(min(done / total, 1))
     return arrays
@@ -109,7 +110,7 @@ def merge(
     for curve, axes, mean, ice in zip(curves, _axes(study, options), means, strips, strict=True):
         names, shape = ["grid", "second_grid"][: len(axes)], [len(axis) for axis in axes]
         along = " ".join(names)
-        lines = np.concatenate(ice, axis=1).swapaxes(0, 1) if ice else None
+        lines = np.concatenate(ice) if ice else None
         drawn.append(
             Bulk.of(
                 (),
