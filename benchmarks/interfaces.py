@@ -109,8 +109,8 @@ def jobs(folder: Path) -> Iterator[Job]:
             model, data = folder / "model.onnx", folder / f"{problem}.csv"
             model.write_bytes(file)
             if not data.exists():
-                x.assign(y=y).to_csv(data, index=False)
-            fields = {"methods": name, "target": "y", "scoring": "neg_log_loss"}
+                x.assign(label=y).to_csv(data, index=False)
+            fields = {"methods": name, "target": "label", "scoring": "neg_log_loss"}
             fields |= {"max_rows": _MOST_ROWS[name]} if name in _MOST_ROWS else {}
             peer = partial(_PEERS[name], native, x, y) if name in _PEERS else None
             yield Job(f"{name}, {problem}", model, data, fields, peer)

@@ -55,11 +55,15 @@ _AUDITS: list[tuple[str, dict[str, object]]] = [
 ]
 
 
-def warm_up() -> None:
-    """Also keeps libraries to one thread from now on: shards are the only parallelism."""
+def one_thread() -> None:
+    """Keep libraries to one thread from now on: shards are the only parallelism."""
     pyarrow.set_cpu_count(1)
+    threadpool_limits(1)
+
+
+def warm_up() -> None:
+    one_thread()
     x = np.random.default_rng(0).normal(size=(16, 2))
     for body, fields in _AUDITS:
         model = onnx.parser.parse_model(f"{_HEADER} {{ {body} }}")
         explain(model, x, x[:, 0] > 0 if "task" in fields else np.arange(len(x)) % 3, **fields)  # type: ignore[arg-type]
-    threadpool_limits(1)

@@ -1,5 +1,6 @@
 """`hingeon run`: one audit from a shell."""
 
+import gc
 import json
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -33,7 +34,8 @@ class _WithRequestFlags(click.Command):
         from hingeon.worker.runners.forkserver import ForkServer
 
         if not {"--url", "--help"} & {arg.partition("=")[0] for arg in args}:
-            ctx.obj = ctx.with_resource(closing(ForkServer()))
+            ctx.obj = ctx.with_resource(closing(ForkServer(warm=False)))
+        gc.disable()  # Loading makes millions of objects, and hardly any garbage.
         try:
             return super().parse_args(ctx, args)
         except BaseException:
@@ -131,6 +133,8 @@ def run(
             from hingeon.service.cli.local import audit_locally
 
             audit = partial(audit_locally, click.get_current_context().obj)
+        gc.freeze()
+        gc.enable()
         with progress_bar() as show:
             job, html = audit(request, model, model_data, data, show, report is not None)
         if report and html:

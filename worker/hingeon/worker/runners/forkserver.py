@@ -24,15 +24,19 @@ _ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NU
 
 
 class ForkServer:
-    """Starts loading at once. Its methods raise `ConnectionError` if it has died."""
+    """Starts loading at once. Its methods raise `ConnectionError` if it has died.
 
-    def __init__(self) -> None:
+    Unless it is `warm`, each runner loads the kernels that it needs: quicker, for a single job.
+    """
+
+    def __init__(self, *, warm: bool = True) -> None:
         environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         environment |= dict.fromkeys((*_ONE_THREAD, "ORT_DISABLE_TELEMETRY"), "1")
+        command = [sys.executable, "-Pm", f"{__package__}.preload"]
         self._socket, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-Pm", f"{__package__}.preload", str(theirs.fileno())],
+                [*command, str(theirs.fileno()), *["warm"] * warm],
                 env=environment,
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,

@@ -12,32 +12,38 @@ import resource
 import signal
 import socket
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NoReturn
 
 import hingeon.core
-from hingeon.core.warm import warm_up
-from hingeon.worker.runners import child
 from hingeon.worker.runners.forkserver import NUMBER
 
 _PR_SET_PDEATHSIG = 1
 
 
-def build() -> int:
+def build(versions: dict[str, str]) -> int:
     """Names the code that makes plans and shard outputs, whatever its version number says."""
-    digest = hashlib.sha256(repr(child.versions()).encode())
+    digest = hashlib.sha256(repr(versions).encode())
     for source in sorted(Path(hingeon.core.__file__).parent.rglob("*.py")):
         digest.update(source.read_bytes())
     return int.from_bytes(digest.digest()[:7])
 
 
-def main(worker: socket.socket) -> None:
-    warm_up()
+def main(worker: socket.socket, *, warm: bool) -> None:
+    gc.disable()  # Loading makes millions of objects, and hardly any garbage.
+    from hingeon.core.warm import one_thread, warm_up
+    from hingeon.worker.runners import child
+
+    if warm:
+        warm_up()
+    one_thread()
     gc.freeze()  # A collection in a runner would otherwise copy every page that it shares.
+    gc.enable()
     try:
-        worker.sendall(NUMBER.pack(build()))
+        worker.sendall(NUMBER.pack(build(child.versions())))
         while (asked := socket.recv_fds(worker, NUMBER.size, 1))[0]:
             (pid,), attached = NUMBER.unpack(asked[0]), asked[1]
             if pid:
@@ -47,13 +53,13 @@ def main(worker: socket.socket) -> None:
                 os.close(attached[0])
             else:
                 worker.close()
-                _be_runner(attached[0])
+                _be_runner(child.serve, attached[0])
             worker.sendall(NUMBER.pack(answer))
     finally:
         os.killpg(os.getpid(), signal.SIGKILL)  # The worker is gone, so all its runners go.
 
 
-def _be_runner(descriptor: int) -> NoReturn:
+def _be_runner(serve: Callable[[Connection], None], descriptor: int) -> NoReturn:
     try:
         # Libraries print what they choke on, and a core file holds the whole table.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
@@ -62,10 +68,10 @@ def _be_runner(descriptor: int) -> NoReturn:
             ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
             with suppress(OSError):  # When the machine runs out of memory, runners go first.
                 Path("/proc/self/oom_score_adj").write_text("1000")
-        child.serve(Connection(descriptor))
+        serve(Connection(descriptor))
     finally:
         os._exit(1)
 
 
 if __name__ == "__main__":
-    main(socket.socket(fileno=int(sys.argv[1])))
+    main(socket.socket(fileno=int(sys.argv[1])), warm="warm" in sys.argv)
