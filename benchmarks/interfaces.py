@@ -1,6 +1,6 @@
 """Every method through every interface, on a small and a large real table with text columns.
 
-python -m benchmarks.interfaces [WORD]...    only the jobs whose names hold every word
+python -m benchmarks.interfaces [METHOD]...
 
 Each time is of one run, from a CSV file to the importances. HTTP is a model's first job, with the
 upload; the client then finds the files stored; the command line starts its own processes; and the
@@ -82,6 +82,7 @@ def _permutation(native: Any, x: pd.DataFrame, y: np.ndarray) -> Any:
 
 def _curves(native: Any, x: pd.DataFrame, _: np.ndarray) -> Any:
     words = list(x.select_dtypes(object))
+    x = x.astype(dict.fromkeys(x.columns.drop(words), float))  # Its grids do not fit float32.
     curve = partial(partial_dependence, native, x, categorical_features=words)
     return Parallel(CORES)(delayed(curve)([name]) for name in x)
 
@@ -161,7 +162,7 @@ def main(words: list[str]) -> None:
         TemporaryDirectory() as folder,
     ):
         for job in jobs(Path(folder)):
-            if all(word in job.name for word in words):
+            if not words or any(job.name.startswith(word) for word in words):
                 print_row(_line(service, client, job))
 
 

@@ -221,3 +221,10 @@ def test_results_come_as_frames_files_and_a_report(client, tmp_path):
     client.delete(job)
     with pytest.raises(ProblemError, match="no job"):
         client.job(job)
+
+
+def test_a_feature_may_be_called_y(client):
+    frame = FRAME.rename(columns={"a": "y", "b": "y_"})
+    remote, local = client.run(linear(), frame, Y), explain(linear(), frame, Y)
+    assert remote.wiring.features == local.wiring.features == list(frame)
+    assert remote.baseline == local.baseline == explain(linear(), X, Y).baseline

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from hingeon.core.audit import Audit
 from hingeon.core.data import Table, as_table, open_table
+from hingeon.core.data.memory import label_name
 from hingeon.core.errors import RefusalError
 from hingeon.core.limits import Limits
 from hingeon.core.model.files import weights_beside
@@ -36,7 +37,7 @@ def explain(
     `uploads` stands for any further ids in them. Raises `RefusalError` if any method fails.
     """
     limits = limits or Limits()
-    request = Request.model_validate(fields if y is None else {"target": "y"} | fields)
+    request = Request.model_validate(fields if y is None else {"target": label_name(data)} | fields)
     if isinstance(data, str | PathLike):
         if y is not None:
             raise RefusalError("conflicting_options", "With a file, name its column as `target`.")

@@ -60,7 +60,7 @@ def test_y_joins_the_data_by_position():
     assert column(table, "y").positions(["a", "b"]).tolist() == [1, 0]
     assert as_table(frame, np.ones((2, 2))).arrays == {"y": ("y[0]", "y[1]")}
     refused(lambda: as_table(frame, [1, 2, 3]), "unequal_arrays", "'y' has 3")
-    refused(lambda: as_table({"y": [1, 2]}, [1, 2]), "duplicate_column", "`target`")
+    assert as_table({"y": [1, 2]}, [1, 2]).names == ("y", "y_")
 
 
 def test_masked_sparse_and_nested_data():

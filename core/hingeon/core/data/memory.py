@@ -17,9 +17,18 @@ from hingeon.core.errors import RefusalError
 def as_table(data: Any, y: Any = None) -> Table:
     """Wrap an array (called `x`), a pandas, polars or Arrow data frame, or named arrays.
 
-    `y`, if given, joins them as the array `y`. Rows are matched by position.
+    `y`, if given, joins them under `label_name(data)`. Rows are matched by position.
     """
     return ArrayTable(*arrays_and_columns(data, y))
+
+
+def label_name(data: Any) -> str:
+    """`y`, with as many underscores after it as make a name that the data lacks."""
+    own = data if isinstance(data, Mapping) else getattr(data, "columns", ())
+    taken, name = {*map(str, getattr(data, "column_names", own))}, "y"
+    while name in taken:
+        name += "_"
+    return name
 
 
 def arrays_and_columns(data: Any, y: Any) -> tuple[dict[str, Array], list[tuple[str, pa.Array]]]:
@@ -38,13 +47,7 @@ def arrays_and_columns(data: Any, y: Any) -> tuple[dict[str, Array], list[tuple[
         frame = pa.table(data)
         columns = [(frame.field(at).name, _whole(frame[at])) for at in data_columns(frame.schema)]
     if y is not None:
-        if "y" in arrays or "y" in dict(columns):
-            raise RefusalError(
-                "duplicate_column",
-                "The data has a column 'y' already, so `y` cannot be added under that name. "
-                "Put the labels in a column of the data, and name that column as `target`.",
-            )
-        arrays["y"] = _array(y, "y")
+        arrays[label_name(data)] = _array(y, "y")
     return arrays, columns
 
 
