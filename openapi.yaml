@@ -765,6 +765,7 @@ paths:
           - json
           - csv
           - parquet
+          - npz
           - svg
           type: string
           default: json
@@ -801,6 +802,7 @@ paths:
                 $ref: '#/components/schemas/FullResult'
             text/csv: {}
             application/vnd.apache.parquet: {}
+            application/x-npz: {}
             image/svg+xml: {}
         '401':
           description: The API key is missing or wrong.
@@ -2521,7 +2523,10 @@ components:
             $ref: '#/components/schemas/Importance'
           type: array
           title: Importances
-          description: Sorted by mean, largest first. For a local method, mean absolute values.
+          description: 'Sorted by mean, largest first. For a local method, mean absolute values: of over
+            10,000
+
+            features, the first 100.'
           default: []
         neutral:
           type: number
@@ -2616,6 +2621,14 @@ components:
           - type: 'null'
           title: Base Values
           description: Row × output.
+        mean_sizes:
+          anyOf:
+          - items:
+              type: number
+            type: array
+          - type: 'null'
+          title: Mean Sizes
+          description: Each feature's mean absolute value, over all the rows.
         curves:
           anyOf:
           - items:
@@ -3646,7 +3659,10 @@ components:
             $ref: '#/components/schemas/Importance'
           type: array
           title: Importances
-          description: Sorted by mean, largest first. For a local method, mean absolute values.
+          description: 'Sorted by mean, largest first. For a local method, mean absolute values: of over
+            10,000
+
+            features, the first 100.'
           default: []
         neutral:
           type: number
@@ -4986,7 +5002,8 @@ components:
             type: string
           type: array
           title: Features
-          description: The table's columns, in the model's order.
+          description: The table's columns, in the model's order. An array of over 10,000 stands for its
+            own.
         inputs:
           additionalProperties:
             items:
