@@ -75,7 +75,7 @@ class Bulk:
         table = {}
         for name, (own, values) in self.cubes.items():
             if set(own) <= set(axes):
-                lacking = [at for at, axis in enumerate(axes) if axis not in own]
+                lacking = tuple(at for at, axis in enumerate(axes) if axis not in own)
                 ordered = values.transpose([own.index(axis) for axis in axes if axis in own])
                 spread = np.broadcast_to(np.expand_dims(ordered, lacking), widest.shape)
                 table[singular(name)] = spread.ravel()

@@ -86,7 +86,7 @@ class SvmPart:
     def slack(self, columns: Columns) -> float:
         machine, size = self._machine, 1.0
         if machine.kind == _POLY:
-            argument = abs(machine.gamma) * typical_sizes(columns) @ self._spread
+            argument = abs(machine.gamma) * float(typical_sizes(columns) @ self._spread)
             size = machine.degree * (argument + abs(machine.offset)) ** machine.degree
         summed = self._weight * size * (2 + math.sqrt(len(machine.vectors))) / 8
         return float(ROUNDING * (summed + 2 * np.abs(machine.rho).max()))

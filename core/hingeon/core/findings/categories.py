@@ -33,7 +33,8 @@ def unknown_category(study: Study) -> Iterator[Finding]:
                     f"and the model knows {listing(known.tolist())}. Spell them as in training.",
                 )
             commonest = ", ".join(
-                f"{level!r} ({count:,})" for level, count in counts.most_common(8)
+                f"{repr(level) if level else 'an empty cell'} ({count:,})"
+                for level, count in counts.most_common(8)
             )
             yield Finding(
                 code="unknown_category",

@@ -82,8 +82,14 @@ class Learner:
     @contextmanager
     def fitting(self) -> Iterator[None]:
         """For `fit` and `predict`: one thread, and scikit-learn's complaints as refusals."""
+        from sklearn import config_context
+
         try:
-            with _thread_pools().limit(limits=1), warnings.catch_warnings(action="ignore"):
+            with (
+                _thread_pools().limit(limits=1),
+                warnings.catch_warnings(action="ignore"),
+                config_context(skip_parameter_validation=True),  # Ours are fixed.
+            ):
                 yield
         except RefusalError:
             raise

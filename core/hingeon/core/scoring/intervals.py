@@ -1,6 +1,6 @@
 """Confidence intervals and p-values for importances, from a tally's sums by bucket."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -91,7 +91,7 @@ def _slopes(tally: Tally, ratio: bool) -> tuple[Floats, Floats]:
     """Each importance's derivatives by the tally's own value, and by the change in it."""
     metric, own = tally.scorer.metric, tally.own.mean(axis=1)
     finish = metric.finish if isinstance(metric, RowMetric) else np.positive
-    step = 1e-100  # A step along the imaginary axis differentiates without cancellation.
+    step: Any = 1e-100  # A step along the imaginary axis differentiates without cancellation.
     before, after = (finish(at + 1j * step) for at in (own, own + tally.change.mean(axis=1)))
     slope_before, slope_after = before.imag / step, after.imag / step
     if not ratio:
@@ -106,8 +106,8 @@ def _centred_changes(scorer: Scorer, spread: Spread, weight_shares: Floats) -> F
     divisors = (metric.divisors if isinstance(metric, RowMetric) else None) or Divisors()
     if divisors.classes is not None:
         places = divisors.classes * buckets.count + buckets.of_row
-        sums = np.bincount(places, weights, divisors.count * buckets.count)
-        sums = sums.reshape(divisors.count, -1)
+        flat = np.bincount(places, weights, divisors.count * buckets.count)
+        sums = flat.reshape(divisors.count, -1)
         shares = np.nan_to_num(sums / sums.sum(axis=1, keepdims=True))
     elif divisors.sizes is not None:
         shares = np.array([_shares(buckets, weights * sizes) for sizes in divisors.sizes.T])

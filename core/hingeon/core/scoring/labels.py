@@ -122,7 +122,7 @@ def _averaged(fraction: Floats, average: str, truth: Truth) -> Metric:
 def _matthews(counts: Floats, _: Array) -> tuple[Floats, Floats]:
     hits, predicted, actual = np.moveaxis(counts, -1, 0)
     total = partial(np.sum, axis=1, keepdims=True)
-    spreads = [total(each * (total(each) - each)) for each in (predicted, actual)]
+    spreads = np.array([total(each * (total(each) - each)) for each in (predicted, actual)])
     scale = _divide(np.ones(1), np.sqrt(spreads[0] * spreads[1]))
     scores = (total(hits) - total(predicted * actual)) * scale
     slopes = np.broadcast_arrays(

@@ -9,6 +9,8 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from hingeon.service.phrases import task_wording
+
 Body = dict[str, Any]
 
 _BAR_WIDTH = 20
@@ -26,7 +28,7 @@ def print_job(job: Body) -> None:
         console.width = _FILE_WIDTH
     if not (wiring := job["wiring"]):
         return
-    facts = [f"{wiring['task'].capitalize()} on {wiring['rows']:,} rows"]
+    facts = [f"{task_wording(job)} on {wiring['rows']:,} rows"]
     facts += [f"baseline {name} {score:.4g}" for name, score in job["baseline"].items()]
     console.print("; ".join(facts) + ".")
     if job["request"]["dry_run"]:

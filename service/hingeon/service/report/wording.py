@@ -8,6 +8,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from hingeon.core.methods import METHODS
+from hingeon.service.phrases import task_wording
 from hingeon.service.report.charts.rankings import neutral, stands_out
 from hingeon.service.report.text import counted, decimals, prose
 from hingeon.service.views import Body
@@ -121,10 +122,11 @@ def scores(job: Body) -> Iterator[Score]:
         yield Score(scorer, label(own), label(constant), comparison)
 
 
-def scope(wiring: Body) -> str:
+def scope(job: Body) -> str:
+    wiring = job["wiring"]
     classes = [counted(len(wiring["classes"]), "label")] if wiring["classes"] else []
     sizes = [counted(sum(map(math.prod, wiring["shapes"].values())), "feature"), *classes]
-    return f"{wiring['task'].capitalize()} with {prose(sizes)}, on {counted(wiring['rows'], 'row')}"
+    return f"{task_wording(job)} with {prose(sizes)}, on {counted(wiring['rows'], 'row')}"
 
 
 def request_lines(job: Body) -> list[str]:
