@@ -46,7 +46,11 @@ class Problem(BaseModel):
     """The job that failed, if one did."""
 
 
+_TITLES = {413: "Content Too Large", 422: "Unprocessable Content"}  # Python's change in 3.13.
+
+
 def problem(code: str, detail: str, job_id: str | None = None) -> dict[str, object]:
     status = HTTPStatus(_STATUS.get(code, 422))
-    body = Problem(title=status.phrase, status=status, code=code, detail=detail, job_id=job_id)
+    title = _TITLES.get(status, status.phrase)
+    body = Problem(title=title, status=status, code=code, detail=detail, job_id=job_id)
     return body.model_dump(exclude_none=True)
