@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import CACHE, CORES, Hingeon, hingeon, print_row, timed
+from benchmarks.harness import CACHE, CORES, Hingeon, has, hingeon, print_row, timed
 
 _PEER = Path(__file__).with_name("networks.py")
 # Units whose sums round to the other side of 0 change a gradient. On the ResNet, that alone sets
@@ -106,8 +106,7 @@ def main() -> None:
     parser.add_argument("--peers", default=sys.executable, metavar="PYTHON")
     parser.add_argument("words", nargs="*")
     given = parser.parse_args()
-    if subprocess.run([given.peers, "-c", "import captum"], capture_output=True).returncode:
-        print("Skipped: name an interpreter that has captum with --peers.")
+    if not has(given.peers, "captum"):
         return
     titles = ["Job", "Peer", "Hingeon", "Ratio", "Floor", "First job", "Relative gap"]
     print_row(titles, header=True)

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -34,6 +35,13 @@ def cached(name: str, make: Callable[[], T]) -> T:
         CACHE.mkdir(exist_ok=True)
         path.write_bytes(pickle.dumps(make()))
     return pickle.loads(path.read_bytes())
+
+
+def has(python: str, peer: str) -> bool:
+    """Whether an interpreter has a peer. Says so if not."""
+    if lacking := subprocess.run([python, "-c", f"import {peer}"], capture_output=True).returncode:
+        print(f"Skipped: with --peers, name an interpreter that has {peer}.")
+    return not lacking
 
 
 def parquet(table: pd.DataFrame) -> bytes:

@@ -25,7 +25,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.neural_network import MLPRegressor
 
 from benchmarks import tables, trees
-from benchmarks.harness import cached, hingeon, parquet, print_row, timed
+from benchmarks.harness import cached, has, hingeon, parquet, print_row, timed
 from hingeon.core import explain
 
 _TRAINING_ROWS, _ROWS, _BACKGROUND, _KERNEL_ROWS = 20_000, 5_000, 100, 32
@@ -183,6 +183,8 @@ def main() -> None:
     parser.add_argument("--peers", default=sys.executable, metavar="PYTHON")
     parser.add_argument("words", nargs="*")
     given = parser.parse_args()
+    if not has(given.peers, "woodelf"):
+        return
     titles = ["Job", "Job + download, s", "Peer", "Peer, s", "Sooner", "Floor", "Answers"]
     print_row(titles, header=True)
     for contest in CONTESTS:

@@ -157,7 +157,8 @@ def _feed(name: str, port: Port, columns: tuple[str, ...], table: Table) -> Feed
             "wrong_width",
             f"Input {name!r} takes {'a multiple of ' if unknown else ''}{known:,} columns, but "
             f"{count:,} would fill it: {listing(columns, 40) or 'none'}. "
-            "List the model's columns, in its order, with `features`.",
+            "List the model's columns, in its order, with `features`; or, if a label is among "
+            "them, name it as `target`.",
         )
     stored = next((table.shapes[a] for a, held in table.arrays.items() if held == columns), None)
     if stored and len(stored) == len(declared):
