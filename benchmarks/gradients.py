@@ -7,17 +7,15 @@ pillow. The two real models are downloaded from Hugging Face. Our times include 
 every value; the first is that of a model that the service has just stored, and so has to compile.
 """
 
-import argparse
 import io
 import json
 import subprocess
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import CACHE, CORES, Hingeon, has, hingeon, print_row, timed
+from benchmarks.harness import CACHE, CORES, Hingeon, hingeon, print_row, timed, with_peers
 
 _PEER = Path(__file__).with_name("networks.py")
 # Units whose sums round to the other side of 0 change a gradient. On the ResNet, that alone sets
@@ -102,12 +100,7 @@ def _line(python: str, contest: Contest) -> list[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peers", default=sys.executable, metavar="PYTHON")
-    parser.add_argument("words", nargs="*")
-    given = parser.parse_args()
-    if not has(given.peers, "captum"):
-        return
+    given = with_peers(__doc__, "captum")
     titles = ["Job", "Peer", "Hingeon", "Ratio", "Floor", "First job", "Relative gap"]
     print_row(titles, header=True)
     for contest in CONTESTS:

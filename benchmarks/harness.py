@@ -1,8 +1,10 @@
 """What the benchmarks share: a real service to time jobs on, fitted models, and the printout."""
 
+import argparse
 import io
 import pickle
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -37,11 +39,15 @@ def cached(name: str, make: Callable[[], T]) -> T:
     return pickle.loads(path.read_bytes())
 
 
-def has(python: str, peer: str) -> bool:
-    """Whether an interpreter has a peer. Says so if not."""
-    if lacking := subprocess.run([python, "-c", f"import {peer}"], capture_output=True).returncode:
-        print(f"Skipped: with --peers, name an interpreter that has {peer}.")
-    return not lacking
+def with_peers(description: str, peer: str) -> argparse.Namespace:
+    """The command line's `words` and `peers`. Ends the run if that interpreter lacks the peer."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--peers", default=sys.executable, metavar="PYTHON")
+    parser.add_argument("words", nargs="*")
+    given = parser.parse_args()
+    if subprocess.run([given.peers, "-c", f"import {peer}"], capture_output=True).returncode:
+        parser.exit(0, f"Skipped: with --peers, name an interpreter that has {peer}.\n")
+    return given
 
 
 def parquet(table: pd.DataFrame) -> bytes:

@@ -6,11 +6,9 @@ The quickest XGBoost needs Python 3.12. `--peers` names an interpreter that has 
 woodelf-explainer and this environment's scikit-learn.
 """
 
-import argparse
 import copy
 import pickle
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -25,7 +23,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.neural_network import MLPRegressor
 
 from benchmarks import tables, trees
-from benchmarks.harness import cached, has, hingeon, parquet, print_row, timed
+from benchmarks.harness import cached, hingeon, parquet, print_row, timed, with_peers
 from hingeon.core import explain
 
 _TRAINING_ROWS, _ROWS, _BACKGROUND, _KERNEL_ROWS = 20_000, 5_000, 100, 32
@@ -179,12 +177,7 @@ def _lines(contest: Contest, fitted: Fitted, python: str) -> Iterator[list[str]]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peers", default=sys.executable, metavar="PYTHON")
-    parser.add_argument("words", nargs="*")
-    given = parser.parse_args()
-    if not has(given.peers, "woodelf"):
-        return
+    given = with_peers(__doc__, "woodelf")
     titles = ["Job", "Job + download, s", "Peer", "Peer, s", "Sooner", "Floor", "Answers"]
     print_row(titles, header=True)
     for contest in CONTESTS:

@@ -29,3 +29,10 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> Arra
     spare = np.zeros(size + 64, dtype)
     start = -spare.ctypes.data % 64 // spare.itemsize
     return spare[start : start + size].reshape(shape)
+
+
+def as_lists(values: Array) -> Any:
+    """Nested lists, with None for what JSON cannot hold: NaN and infinity."""
+    if values.dtype.kind == "f" and (gaps := ~np.isfinite(values)).any():
+        return np.where(gaps, None, values).tolist()  # type: ignore[call-overload]
+    return values.tolist()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hingeon.core.arrays import Array, Arrays
+from hingeon.core.arrays import Array, Arrays, as_lists
 
 ROW = "row"
 """The axis that pages are cut along. An array that has it has it first."""
@@ -61,7 +61,7 @@ class Bulk:
 
     def lists(self) -> dict[str, Any]:
         """Each array as nested lists, with None for NaN."""
-        lists = {name: _listed(cube.values) for name, cube in self.cubes.items()}
+        lists = {name: as_lists(cube.values) for name, cube in self.cubes.items()}
         return lists | ({"curves": [curve.lists() for curve in self.curves]} if self.curves else {})
 
     def parts(self) -> list["Bulk"]:
@@ -88,12 +88,6 @@ class Bulk:
             for name, cube in self.cubes.items()
         }
         return Bulk(cubes, [curve.take(some) for curve in self.curves])
-
-
-def _listed(values: Array) -> Any:
-    if values.dtype.kind == "f" and (gaps := ~np.isfinite(values)).any():
-        return np.where(gaps, None, values).tolist()  # type: ignore[call-overload]
-    return values.tolist()
 
 
 def singular(name: str) -> str:

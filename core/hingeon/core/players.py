@@ -47,7 +47,7 @@ def group_name(members: Sequence[str], taken: Container[str]) -> str:
 
 def all_players(features: Sequence[str], groups: Groups) -> dict[str, Player]:
     """Each feature is in exactly one player. A group stands where its first feature does."""
-    if not groups:  # Ten times sooner, for an image's many pixels.
+    if not groups:  # Much sooner, for an image's many pixels.
         return dict(zip(features, zip(range(len(features))), strict=True))
     group_of = {column: group for group, columns in groups.items() for column in columns}
     players: dict[str, list[int]] = {}

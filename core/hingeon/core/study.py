@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from hingeon.core.arrays import Arrays
 from hingeon.core.data.table import Table
 from hingeon.core.engines.base import Demand, Engine, Player
 from hingeon.core.engines.blocks import Swapper
@@ -19,7 +20,7 @@ from hingeon.core.model.lineage import Lineage
 from hingeon.core.model.model import Model
 from hingeon.core.model.outputs import Evidence
 from hingeon.core.model.prediction import Prediction, Reading
-from hingeon.core.model.runner import probe
+from hingeon.core.model.runner import Runner, probe
 from hingeon.core.options import Options, as_list
 from hingeon.core.players import all_players, chosen_players, stated_groups
 from hingeon.core.results import MOST_LISTED, Record, Wiring
@@ -62,8 +63,7 @@ class Study:
         self.groups = stated_groups(self.features, table, options)
         """Automatic groups are found once, for the plan, and set here before players are read."""
 
-        few = frame.tensors(frame.sample(_PROBE_ROWS))
-        runner, probed = frame.memo.get((probe, model), lambda: probe(model, sample.feeds, few))
+        runner, probed = frame.memo.get((probe, model), lambda: self._probe(model))
         self.probed = probed
         """The outputs for a few evenly spread rows."""
         self._evidence = Evidence(model, probed, options, sample.named["target"], implied_task)
@@ -124,8 +124,7 @@ class Study:
         other = copy(self)
         for derived in ("lineage", "fast_engine"):
             vars(other).pop(derived, None)
-        tensors = self.frame.tensors(self.frame.sample(_PROBE_ROWS))
-        runner, probed = probe(model, self.sample.feeds, tensors)
+        runner, probed = self._probe(model)
         if len(probed) != 1:
             raise RefusalError("unsupported_model", "This part of the model ignores its inputs.")
         [(output, values)] = probed.items()
@@ -137,6 +136,9 @@ class Study:
         if self.engine is not self.runtime:
             other.choose_engine()
         return other
+
+    def _probe(self, model: Model) -> tuple[Runner, Arrays]:
+        return probe(model, self.sample.feeds, self.frame.tensors(self.frame.sample(_PROBE_ROWS)))
 
     def swapper(self, demand: Demand | None = None) -> Swapper:
         """Asks the engine about this study's rows; by default, for what the scorers need."""

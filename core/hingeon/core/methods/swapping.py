@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from hingeon.core.arrays import Array, Arrays, Floats
+from hingeon.core.arrays import Array, Arrays, Floats, as_lists
 from hingeon.core.engines.blocks import Block
 from hingeon.core.errors import RefusalError
 from hingeon.core.findings.importances import Ranking
@@ -91,7 +91,7 @@ def results(
         columns = {"mean": means, **figures, **_inferred(study, options, tally, means, shuffled)}
         if shuffled:
             columns |= {"std": values.std(axis=1), "repeats": values}
-        listed = [np.ma.masked_invalid(each).tolist() for each in columns.values()]
+        listed = [as_lists(each) for each in columns.values()]
         importances = [
             Importance(feature=name, **dict(zip(columns, row, strict=True)))
             for name, *row in zip(study.players, *listed, strict=True)
