@@ -38,6 +38,8 @@ class Piece(Record):
     """Expected CPU time. It weighs progress and never changes a number."""
     spans: dict[str, tuple[int, int]] = Field(default_factory=dict)
     """The piece's start and stop along each axis that the method cuts."""
+    values: int = 0
+    """How many numbers it gives, where those are many."""
 
     def span(self, axis: str) -> slice:
         return slice(*self.spans[axis])

@@ -30,6 +30,7 @@ _NOT_IN_SUMMARY: Any = {
 }
 _PROGRESS_SECONDS = 0.1
 _NEVER_SHARDED, _ALWAYS_SHARDED = 0.05, 1.0  # CPU seconds.
+_SECONDS_A_VALUE = 5e-8
 
 
 @cache
@@ -86,8 +87,10 @@ class Bench:
             plan = audit.plan()
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)
-        # Another runner would take as long to get ready as this one just did.
-        if plan.seconds < min(_NEVER_SHARDED + time.process_time() - began, _ALWAYS_SHARDED):
+        # Another runner would take as long to get ready, and outputs would pass through the store.
+        handing_out = time.process_time() - began
+        handing_out += sum(shard.piece.values for shard in plan.shards) * _SECONDS_A_VALUE
+        if plan.seconds < min(_NEVER_SHARDED + handing_out, _ALWAYS_SHARDED):
             return self._finished(plan, audit.complete(plan, self._report))
         planned = Planned(
             plan=plan.model_dump_json(),

@@ -65,7 +65,9 @@ def plan(study: Study, options: PartialDependence) -> list[Piece]:
         for piece in swap_pieces(scale.study.engine, players, points, study.rows, by_row=True):
             first, last = piece.spans["players"]
             spans = piece.spans | {"players": (start + first, start + last)}
-            pieces.append(Piece(seconds=piece.seconds, spans=spans))
+            lines = (last - first) * len(range(*spans["rows"])) * options.ice
+            values = lines * points * len(scale.outputs)
+            pieces.append(Piece(seconds=piece.seconds, spans=spans, values=values))
     return pieces
 
 

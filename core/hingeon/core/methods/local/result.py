@@ -34,7 +34,11 @@ def row_pieces(
     seconds = seconds_a_row * count
     pieces = min(piece_count(seconds), 2 * max(count // (2 * least), int(seconds / 4), 1))
     return [
-        Piece(seconds=seconds_a_row * (stop - start), spans={"rows": (start, stop)})
+        Piece(
+            seconds=seconds_a_row * (stop - start),
+            spans={"rows": (start, stop)},
+            values=values_a_row * (stop - start),
+        )
         for start, stop in cut(count, pieces)
     ]
 
