@@ -10,6 +10,7 @@ import pytest
 
 from hingeon.core import explain
 from hingeon.core.bulk import Bulk
+from hingeon.core.errors import RefusalError
 from hingeon.service import exports
 from hingeon.worker import chunks
 from tests.exports import Case
@@ -86,3 +87,9 @@ def test_gaps_and_users_text_survive_storage_and_stay_text():
     assert text["feature"].tolist() == ["'=cmd()", "'-é\n"] * 2
     assert text["cell"].tolist() == ["-1.5", "'@x", "", "3"]
     assert text["value"].tolist() == ["", "1", "2", "3"]
+
+
+def test_one_long_text_does_not_blow_up_an_npz_file():
+    bulk = Bulk.of(texts=("row", np.array(["x" * 10**6, *[""] * 10**4], object)))
+    with pytest.raises(RefusalError, match="parquet"):
+        exports.write(io.BytesIO(), "npz", {}, bulk, slice(None))

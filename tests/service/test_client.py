@@ -228,3 +228,9 @@ def test_a_feature_may_be_called_y(client):
     remote, local = client.run(linear(), frame, Y), explain(linear(), frame, Y)
     assert remote.wiring.features == local.wiring.features == list(frame)
     assert remote.baseline == local.baseline == explain(linear(), X, Y).baseline
+
+
+def test_a_stored_table_serves_as_background_and_a_job_can_be_canceled(client):
+    method = {"method": "shap", "background": client.upload_dataset(X[:7])}
+    assert client.run(linear(), X, methods=[method]).results[0].background_size == 7
+    assert client.cancel(client.submit(slow(), X, Y, **LONG)).status == "canceled"

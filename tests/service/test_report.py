@@ -15,7 +15,7 @@ from sklearn.linear_model import Ridge
 
 from hingeon.client import Client, ProblemError
 from tests.exports import Case
-from tests.graphs import export
+from tests.graphs import export, graph
 from tests.service.support import LONG, large, refused, submit
 
 NAMES = ["<b>x", "=1+1", "$a_$", '"><script>alert(1)</script>', "顧客の年間所得" * 12]
@@ -125,6 +125,19 @@ def test_pixels_are_drawn_as_heat_maps(client):
     job = client.run(case.model, case.data, target="target", n_repeats=1, methods=methods)
     titles = Page(client.report(job)).texts["h3"]
     assert {"Importance of each pixel", "Single images"} <= set(titles)
+
+
+def test_a_photograph_keeps_the_job_small_and_its_heat_maps(client):
+    x = np.random.default_rng(0).normal(size=(6, 1, 120, 100)).astype(np.float32)
+    model = graph("(float[N, 1, 120, 100] x) => (y)", "m = GlobalAveragePool(x) y = Flatten(m)")
+    methods = ["permutation", {"method": "occlusion", "patch": 60}]
+    job = client.run(model, x, x.mean(axis=(1, 2, 3)), only=["x[0,3,4]"], methods=methods[:1])
+    assert job.wiring.features == ["x"]
+    assert "Importance of each pixel" in Page(client.report(job)).texts["h3"]
+    job = client.run(model, x, methods=methods[1:])
+    assert len(job.results[0].importances) == 100
+    assert client.arrays(job)["mean_sizes"].shape == (12_000,)
+    assert "Single images" in Page(client.report(job)).texts["h3"]
 
 
 def test_tokens_are_shaded_and_stay_text(client):

@@ -17,6 +17,7 @@ from pydantic_core import to_json
 
 from hingeon.core.arrays import Array
 from hingeon.core.bulk import ROW, Bulk, Cube, singular
+from hingeon.core.errors import RefusalError
 from hingeon.service.views import Body
 from hingeon.worker.chunks import split
 
@@ -31,6 +32,7 @@ MEDIA_TYPES: dict[Format, str] = {
 }
 
 _AT_ONCE = 2**19  # Bytes of arrays.
+_MOST_CHARACTERS = 2**27
 _TEXT = pa.dictionary(pa.int32(), pa.string())
 _HARDLY_RECURRING = ("value", "feature_value", "standard_error", "interaction", "ice")
 _FORMULA = r"^([=+\-@\t\r\n])"
@@ -103,6 +105,12 @@ def _unpickled(values: Array) -> Array:
     if values.dtype != object:
         return values
     cells = ["" if cell is None else str(cell) for cell in values.flat]
+    if len(cells) * max(map(len, cells), default=0) > _MOST_CHARACTERS:
+        raise RefusalError(
+            "limit_exceeded",
+            "NumPy pads every text to the longest, which would take this result past "
+            f"{_MOST_CHARACTERS:,} characters. Page it with `limit`, or ask for parquet.",
+        )
     return np.array(cells, str).reshape(values.shape)
 
 
