@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import httpx
-import numpy as np
 import pandas as pd
 
+from hingeon.client import Client
 from tests.servers import serve
 
 T = TypeVar("T")
@@ -62,6 +62,9 @@ class Hingeon:
 
     http: httpx.Client
 
+    def __post_init__(self) -> None:
+        self.client = Client(str(self.http.base_url))
+
     def store(self, model: bytes, data: bytes) -> dict[str, str]:
         """Upload both files, and give the job fields that name them."""
         model_id = self.http.post("/v1/models", files={"model": model}).raise_for_status()
@@ -74,8 +77,7 @@ class Hingeon:
 
     def arrays(self, job: Job) -> Any:
         """Download every number of a job's first result."""
-        file = self.http.get(f"/v1/jobs/{job['id']}/results/0", params={"format": "npz"})
-        return np.load(io.BytesIO(file.raise_for_status().content))
+        return self.client.arrays(job["id"])
 
     def finished(self, response: httpx.Response) -> Job:
         while response.is_success and response.json()["status"] in ("queued", "running"):

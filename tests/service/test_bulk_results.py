@@ -81,15 +81,33 @@ def test_gaps_and_users_text_survive_storage_and_stay_text():
     stored = [chunks.pack(page) for _, page in chunks.split(bulk, size=1)]
     assert len(stored) == 2
     assert chunks.join([chunks.unpack(chunk) for chunk in stored]) == bulk
-    file = io.BytesIO()
-    exports.write(file, "csv", {}, bulk, slice(None))
-    text = pd.read_csv(io.BytesIO(file.getvalue()), dtype=str, keep_default_na=False)
+    file = io.BytesIO(b"".join(exports.stream("csv", {}, chunks.read(stored), slice(None))))
+    text = pd.read_csv(file, dtype=str, keep_default_na=False)
     assert text["feature"].tolist() == ["'=cmd()", "'-é\n"] * 2
     assert text["cell"].tolist() == ["-1.5", "'@x", "", "3"]
     assert text["value"].tolist() == ["", "1", "2", "3"]
 
 
+@pytest.mark.parametrize("format", ["json", "csv", "parquet", "npz"])
+def test_a_download_is_the_same_however_the_rows_were_stored(format):
+    texts = np.array([[None, None], ["a long one", None], [None, "b"]], object)
+    bulk = Bulk.of(
+        features=("feature", ["x", "y"]),
+        values=("row feature", np.arange(6.0).reshape(3, 2)),
+        texts=("row feature", texts),
+    )
+    downloads = []
+    for size in (1, 10**6):
+        pages = chunks.read(chunks.pack(page) for _, page in chunks.split(bulk, size))
+        file = io.BytesIO(b"".join(exports.stream(format, {"kind": "local"}, pages, slice(None))))
+        if format == "npz":
+            downloads.append({name: each.tolist() for name, each in np.load(file).items()})
+        else:
+            downloads.append(pd.read_parquet(file).to_json() if format == "parquet" else file.read())
+    assert downloads[0] == downloads[1]
+
+
 def test_one_long_text_does_not_blow_up_an_npz_file():
     bulk = Bulk.of(texts=("row", np.array(["x" * 10**6, *[""] * 10**4], object)))
     with pytest.raises(RefusalError, match="parquet"):
-        exports.write(io.BytesIO(), "npz", {}, bulk, slice(None))
+        exports.stream("npz", {}, [bulk], slice(None))

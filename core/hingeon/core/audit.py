@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from hingeon.core.arrays import Arrays
 from hingeon.core.data.table import Table
 from hingeon.core.errors import RefusalError
@@ -13,7 +15,6 @@ from hingeon.core.methods import METHODS
 from hingeon.core.methods.base import MethodOptions, Piece, Progress
 from hingeon.core.methods.swapping import rankings
 from hingeon.core.model.model import Model
-from hingeon.core.packing import pack_arrays, unpack_arrays
 from hingeon.core.request import Request
 from hingeon.core.results import Estimate, Failure, Finding, Outcome, Record, Result, Wiring
 from hingeon.core.study import EngineChoice, Study
@@ -89,22 +90,25 @@ class Audit:
             ),
         )
 
-    def run(self, plan: Plan, index: int, progress: Progress) -> bytes:
+    def run(self, plan: Plan, index: int, progress: Progress) -> Arrays:
         """Run one shard. Its output means something only to `finish`."""
         self._follow(plan)
         shard = plan.shards[index]
         if shard.method is None:
-            return survey(self._study).model_dump_json().encode()
+            text = survey(self._study).model_dump_json()
+            return {"survey": np.frombuffer(text.encode(), np.uint8)}
         options = self._request.methods[shard.method]
-        return pack_arrays(METHODS[options.method].run(self._study, options, shard.piece, progress))
+        arrays = METHODS[options.method].run(self._study, options, shard.piece, progress)
+        # As they would come from another process: the order of sums follows an array's layout.
+        return {name: np.asarray(values, order="C") for name, values in arrays.items()}
 
-    def finish(self, plan: Plan, outputs: Sequence[bytes | Failure]) -> Outcome:
-        """Merge the outputs of all shards, in order. A failed shard fails only its own method."""
+    def finish(self, plan: Plan, outputs: Sequence[Arrays | Failure]) -> Outcome:
+        """Use up the outputs of all shards, in order. A failed shard fails only its own method."""
         self._follow(plan)
         surveyed = outputs[0]
         if isinstance(surveyed, Failure):
             raise RefusalError(surveyed.code, surveyed.detail)
-        baseline = Survey.model_validate_json(surveyed)
+        baseline = Survey.model_validate_json(surveyed["survey"].tobytes())
         methods = () if self._request.dry_run else range(len(self._request.methods))
         said: list[Result | Finding] = []
         ranked: list[Ranking] = []
@@ -133,7 +137,7 @@ class Audit:
         def advance(share: float) -> None:
             progress(min((done + share * seconds) / total, 1.0))
 
-        outputs: list[bytes | Failure] = []
+        outputs: list[Arrays | Failure] = []
         for index, shard in enumerate(plan.shards):
             done, seconds = done + seconds, shard.piece.seconds
             try:
@@ -163,7 +167,7 @@ class Audit:
         return method.plan(self._study, options)
 
     def _merged(
-        self, plan: Plan, at: int, outputs: Sequence[bytes | Failure]
+        self, plan: Plan, at: int, outputs: Sequence[Arrays | Failure]
     ) -> Sequence[Result | Finding]:
         options = self._request.methods[at]
         method = METHODS[options.method]
@@ -175,7 +179,7 @@ class Audit:
             if isinstance(output, Failure):
                 failure = failure or output
             else:
-                parts.append((shard.piece, unpack_arrays(output)))
+                parts.append((shard.piece, output))
         if failure is None:
             try:
                 return method.merge(self._study, options, parts)

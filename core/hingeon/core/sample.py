@@ -32,6 +32,8 @@ class Sample:
     """The rows of the table that `frame` holds."""
     whole: Frame
     """All the table's rows, whatever `max_rows` says."""
+    categories: Mapping[str, list[Label]]
+    """The request's levels of coded columns, under the table's own names."""
 
     @property
     def row_numbers(self) -> Array:
@@ -153,7 +155,7 @@ def read_sample(model: Model, table: Table, options: Options) -> Sample:
     key = (table, *feeds.values(), repr(categories), *reserved)
     frame, extras = model.last_read.get(key, read)
     columns = {field: [extras[name] for name in names] for field, names in named.items()}
-    sample = Sample(table, feeds, source, frame, columns, slice(None), frame)
+    sample = Sample(table, feeds, source, frame, columns, slice(None), frame, categories)
     if options.max_rows is not None and options.max_rows < len(frame):
         random = np.random.RandomState(options.seed)  # Its stream never changes between versions.
         return sample.at(np.sort(random.choice(len(frame), options.max_rows, replace=False)))

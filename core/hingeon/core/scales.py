@@ -7,7 +7,7 @@ to 1 from log-odds of 17 on.
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
@@ -52,13 +52,21 @@ class Scale:
     def read(self, prediction: Prediction) -> Floats:
         """(..., outputs) from a prediction by `study`'s engine."""
         if self.mix is not None:
-            raw = prediction.raw.astype(np.float64)
-            return raw if np.array_equal(self.mix, np.eye(len(self.mix))) else raw @ self.mix
+            raw = prediction.raw[..., self._picked or slice(None)].astype(np.float64)
+            return raw if self._picked else raw @ self.mix
         if prediction.reading.output is None:
             return np.asarray(prediction.labels[..., None] == self.classes, np.float64)
         if len(self.classes) == 1:
             return prediction.column(self.classes[0])[..., None]
         return prediction.values
+
+    @cached_property
+    def _picked(self) -> slice | None:
+        """The columns that `mix` takes, if it does nothing else."""
+        assert self.mix is not None
+        first = int(self.mix[:, 0].argmax())
+        columns = slice(first, first + self.mix.shape[1])
+        return columns if np.array_equal(self.mix, np.eye(len(self.mix))[:, columns]) else None
 
 
 def scale_of(study: Study, wanted: ScaleName | None = None) -> Scale:

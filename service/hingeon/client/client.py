@@ -1,13 +1,14 @@
 """The client."""
 
-import io
 import json
 import os
 import secrets
+import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from tempfile import TemporaryFile
+from typing import IO, TYPE_CHECKING, Any, Self
 from urllib.parse import quote
 
 from hingeon.client.connection import Connection
@@ -157,17 +158,21 @@ class Client:
         """The same as a long table: a line for each feature, local value or point of a curve."""
         import pandas as pd
 
-        return pd.read_parquet(io.BytesIO(self._export(job, n, "parquet")))
+        with self._export(job, n, "parquet") as file:
+            return pd.read_parquet(file)
 
     def arrays(self, job: JobLike, n: int = 0) -> "Arrays":
         """The same as NumPy arrays by name: the quickest way to a large result."""
         import numpy as np
 
-        return dict(np.load(io.BytesIO(self._export(job, n, "npz"))))
+        with self._export(job, n, "npz") as file:
+            return dict(np.load(file))
 
     def save_result(self, job: JobLike, path: PathName, n: int = 0) -> None:
         """Write result `n` in the format that the path ends in: json, csv, parquet, npz, svg."""
-        Path(path).write_bytes(self._export(job, n, Path(path).suffix[1:].lower()))
+        target = Path(path)
+        with self._export(job, n, target.suffix[1:].lower()) as file, target.open("wb") as saved:
+            shutil.copyfileobj(file, saved)
 
     def report(self, job: JobLike) -> str:
         """A final job as one self-contained HTML document."""
@@ -199,9 +204,14 @@ class Client:
             raise
         return True
 
-    def _export(self, job: JobLike, n: int, format: str) -> bytes:
-        address = f"{_address(job)}/results/{n:d}"
-        return self._service.send("GET", address, params={"format": format}).content
+    @contextmanager
+    def _export(self, job: JobLike, n: int, format: str) -> Iterator[IO[bytes]]:
+        """By way of a file, so that a large result is in memory only once."""
+        with TemporaryFile() as file:
+            address = f"{_address(job)}/results/{n:d}"
+            self._service.send("GET", address, params={"format": format}, into=file)
+            file.seek(0)
+            yield file
 
 
 def _address(job: JobLike) -> str:

@@ -2,7 +2,7 @@
 
 import random
 import time
-from typing import Any
+from typing import IO, Any
 
 import httpx
 
@@ -40,15 +40,24 @@ class Connection:
         return response.json()
 
     def send(
-        self, method: str, path: str, *, patience: float | None = None, **options: Any
+        self,
+        method: str,
+        path: str,
+        *,
+        patience: float | None = None,
+        into: IO[bytes] | None = None,
+        **options: Any,
     ) -> httpx.Response:
-        """A successful response. Patience runs from the first failure, however long that took."""
+        """A successful response. Patience runs from the first failure, however long that took.
+
+        Its body goes `into` a file, if one is given.
+        """
         patience = self._patience if patience is None else patience
         pause, failing_since = _FIRST_PAUSE, None
         while True:
             asked, allowed = 0.0, patience
             try:
-                response = self._http.request(method, path, **options)
+                response = self._exchange(method, path, into, options)
             except httpx.TransportError as error:
                 problem = ProblemError("unreachable", f"Could not reach the service: {error}")
                 if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout) and not self._heard:
@@ -70,6 +79,17 @@ class Connection:
                 raise problem
             time.sleep(wait)
             pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def _exchange(
+        self, method: str, path: str, into: IO[bytes] | None, options: dict[str, Any]
+    ) -> httpx.Response:
+        with self._http.stream(method, path, **options) as response:
+            if into and response.is_success:
+                into.truncate(into.seek(0))
+                into.writelines(response.iter_bytes())
+            else:
+                response.read()
+        return response
 
 
 def _problem(response: httpx.Response) -> ProblemError:

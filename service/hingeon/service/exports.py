@@ -1,12 +1,14 @@
 """A full result, or a page of it, as JSON, CSV, Parquet or NumPy arrays.
 
-Each is written a little at a time: as Python objects or as text, a large result would take many
+Each is sent a little at a time: as Python objects or as text, a large result would take many
 times the memory of its arrays, and one long call would hold up every other request.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import IO, Any, Literal
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from io import RawIOBase
+from typing import Any, Literal
+from zipfile import ZipFile
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +21,7 @@ from hingeon.core.arrays import Array
 from hingeon.core.bulk import ROW, Bulk, Cube, singular
 from hingeon.core.errors import RefusalError
 from hingeon.service.views import Body
-from hingeon.worker.chunks import split
+from hingeon.worker.chunks import by_curve, split
 
 DataFormat = Literal["json", "csv", "parquet", "npz"]
 Format = Literal[DataFormat, "svg"]
@@ -37,34 +39,62 @@ _TEXT = pa.dictionary(pa.int32(), pa.string())
 _HARDLY_RECURRING = ("value", "feature_value", "standard_error", "interaction", "ice")
 _FORMULA = r"^([=+\-@\t\r\n])"
 
+_Strips = Iterator[tuple[str, list[Array]]]
+"""Named arrays, each as runs of its rows."""
 
-def write(
-    file: IO[bytes], format: DataFormat, result: Body, bulk: Bulk | None, rows: slice
-) -> None:
-    """`bulk` is paged already. Without one, `rows` pages the importances."""
+
+def stream(format: DataFormat, result: Body, pages: Sequence[Bulk], rows: slice) -> Iterator[bytes]:
+    """`pages` are the runs of a bulk's rows to write. Without any, `rows` pages the importances.
+
+    Any refusal comes from this call, before the first byte.
+    """
+    if not pages:
+        result = result | {"importances": result["importances"][rows]}
     if format == "json":
-        shown = result if bulk else result | {"importances": result["importances"][rows]}
-        file.writelines(_json(shown, bulk or Bulk()))
-        return
+        return _json(result, pages or [Bulk()])
     if format == "npz":
-        arrays = _arrays(bulk) if bulk else _columns(_importances(result)[rows])
-        np.savez(file, allow_pickle=False, **{name: _unpickled(each) for name, each in arrays})
-        return
-    if bulk:
-        parts = [_Coded(part) for part in bulk.parts()]
-        schema = _schema(part.table(part.bulk.take(slice(0))) for part in parts)
-        tables = (part.table(page) for part in parts for _, page in split(part.bulk))
-    else:
-        whole = _importances(result)[rows]
-        schema, tables = _schema([whole]), (each for each in [whole])
+        arrays = _strips(pages) if pages else _columns(_importances(result))
+        return _npz({name: _unpickled(strips) for name, strips in arrays})
+    if not pages:
+        table = _importances(result)
+        return _tables(format, _schema([table]), [table])
+    by_part = zip(*(page.parts() for page in pages), strict=True)
+    parts = [_Coded(page) for own in by_part for page in own]
+    schema = _schema(part.table(part.bulk.take(slice(0))) for part in parts)
+    return _tables(format, schema, (part.table(p) for part in parts for _, p in split(part.bulk)))
+
+
+class _Sink(RawIOBase):
+    """A file that cannot seek, and so can be sent while it is written."""
+
+    def __init__(self) -> None:
+        self._written: list[bytes] = []
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self._written.append(bytes(data))
+        return len(self._written[-1])
+
+    def drain(self) -> bytes:
+        written, self._written = self._written, []
+        return b"".join(written)
+
+
+def _tables(
+    format: DataFormat, schema: pa.Schema, tables: Iterable[pa.RecordBatch]
+) -> Iterator[bytes]:
     writer = pyarrow.csv.CSVWriter if format == "csv" else _parquet_writer
-    with writer(file, schema) as out:
+    with writer(sink := _Sink(), schema) as out:
         for table in tables:
             columns = [_conformed(table, field, inert=format == "csv") for field in schema]
             out.write_batch(pa.record_batch(columns, schema=schema))
+            yield sink.drain()
+    yield sink.drain()
 
 
-def _parquet_writer(file: IO[bytes], schema: pa.Schema) -> pyarrow.parquet.ParquetWriter:
+def _parquet_writer(file: _Sink, schema: pa.Schema) -> pyarrow.parquet.ParquetWriter:
     """Without Arrow's own schema, readers give text as text and not as categories."""
     recurring = [name for name in schema.names if name not in _HARDLY_RECURRING]
     return pyarrow.parquet.ParquetWriter(
@@ -72,38 +102,56 @@ def _parquet_writer(file: IO[bytes], schema: pa.Schema) -> pyarrow.parquet.Parqu
     )
 
 
-def _json(fields: Body, bulk: Bulk) -> Iterator[bytes]:
-    by_row = {name: cube for name, cube in bulk.cubes.items() if ROW in cube.axes}
-    others = Bulk({name: cube for name, cube in bulk.cubes.items() if name not in by_row})
+def _json(fields: Body, pages: Sequence[Bulk]) -> Iterator[bytes]:
+    cubes = pages[0].cubes
+    others = Bulk({name: cube for name, cube in cubes.items() if ROW not in cube.axes})
     yield to_json(fields | others.lists())[:-1]
-    for name, cube in by_row.items():
+    for name in (name for name in cubes if name not in others):
         yield b",%b:[" % to_json(name)
-        for first, page in split(Bulk({name: cube}), _AT_ONCE):
-            yield b"," * (first > 0) + to_json(page.lists()[name])[1:-1]
+        runs = (run for page in pages for _, run in split(Bulk({name: page.cubes[name]}), _AT_ONCE))
+        for at, run in enumerate(runs):
+            yield b"," * (at > 0) + to_json(run.lists()[name])[1:-1]
         yield b"]"
-    if bulk.curves or fields.get("kind") == "curve":
+    if pages[0].curves or fields.get("kind") == "curve":
         yield b',"curves":['
-        for at, curve in enumerate(bulk.curves):
+        for at, curve in enumerate(by_curve(pages)):
             yield b"," * (at > 0)
             yield from _json({}, curve)
         yield b"]"
     yield b"}"
 
 
-def _arrays(bulk: Bulk, prefix: str = "") -> Iterator[tuple[str, Array]]:
-    yield from ((prefix + name, cube.values) for name, cube in bulk.cubes.items())
-    for at, curve in enumerate(bulk.curves):
-        yield from _arrays(curve, f"curves/{at}/")
+def _npz(arrays: Mapping[str, list[Array]]) -> Iterator[bytes]:
+    """As `np.savez`, which would need each array in one piece."""
+    with ZipFile(sink := _Sink(), "w") as archive:
+        for name, strips in arrays.items():
+            first = strips[0]
+            shape = (sum(map(len, strips)), *first.shape[1:]) if first.ndim else ()
+            header = {"descr": first.dtype.str, "fortran_order": False, "shape": shape}
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array_header_1_0(member, header)
+                for strip in strips:
+                    member.write(np.ravel(strip).view(np.uint8).data)
+                    yield sink.drain()
+    yield sink.drain()
 
 
-def _columns(table: pa.RecordBatch) -> Iterator[tuple[str, Array]]:
-    return ((name, table[name].to_numpy(zero_copy_only=False)) for name in table.schema.names)
+def _strips(pages: Sequence[Bulk], prefix: str = "") -> _Strips:
+    for name, cube in pages[0].cubes.items():
+        yield prefix + name, [page[name] for page in (pages if ROW in cube.axes else pages[:1])]
+    for at, curve in enumerate(by_curve(pages)):
+        yield from _strips(curve, f"curves/{at}/")
 
 
-def _unpickled(values: Array) -> Array:
+def _columns(table: pa.RecordBatch) -> _Strips:
+    return ((name, [table[name].to_numpy(zero_copy_only=False)]) for name in table.schema.names)
+
+
+def _unpickled(strips: list[Array]) -> list[Array]:
     """Objects as text, with "" for none, so that NumPy loads the file without pickle."""
-    if values.dtype != object:
-        return values
+    if strips[0].dtype != object:
+        return strips
+    values = np.concatenate(strips) if len(strips) > 1 else strips[0]
     cells = ["" if cell is None else str(cell) for cell in values.flat]
     if len(cells) * max(map(len, cells), default=0) > _MOST_CHARACTERS:
         raise RefusalError(
@@ -111,7 +159,7 @@ def _unpickled(values: Array) -> Array:
             "NumPy pads every text to the longest, which would take this result past "
             f"{_MOST_CHARACTERS:,} characters. Page it with `limit`, or ask for parquet.",
         )
-    return np.array(cells, str).reshape(values.shape)
+    return [np.array(cells, str).reshape(values.shape)]
 
 
 class _Coded:
@@ -175,7 +223,7 @@ def _schema(parts: Iterable[pa.RecordBatch]) -> pa.Schema:
 
 
 def _conformed(part: pa.RecordBatch, field: pa.Field, *, inert: bool) -> pa.Array:
-    if field.name not in part.schema.names:
+    if field.name not in part.schema.names or part[field.name].null_count == len(part):
         return pa.nulls(len(part), field.type)
     column = part[field.name]
     if field.type != _TEXT:

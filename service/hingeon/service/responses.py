@@ -1,14 +1,12 @@
 """The kinds of response, and how the OpenAPI document lists problems."""
 
-from collections.abc import Callable, Iterator
-from tempfile import SpooledTemporaryFile
-from typing import IO, Any
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from pydantic_core import to_json
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
 from hingeon.service.problems import MEDIA_TYPE
-from hingeon.worker.errors import UnavailableError
 
 _CHUNK_BYTES = 2**20
 _HEADERS = {
@@ -36,22 +34,19 @@ class Json(JSONResponse):
         return to_json(content) + b"\n"
 
 
-def spooled(write: Callable[[IO[bytes]], None], media_type: str, name: str | None) -> Response:
-    """What `write` puts in a file, on disk if it is large. A `name` makes it a download."""
-    file = SpooledTemporaryFile(_CHUNK_BYTES)  # noqa: SIM115
-    try:
-        write(file)
-    except OSError as error:
-        raise UnavailableError("storage", error) from error
-    headers = {"Content-Length": str(file.tell())}
-    if name:
-        headers["Content-Disposition"] = f'attachment; filename="{name}"'
+def streamed(pieces: Iterable[bytes], media_type: str, name: str | None) -> Response:
+    """A `name` makes it a download. Small pieces go together, as each costs a change of thread."""
 
     def contents() -> Iterator[bytes]:
-        with file:
-            file.seek(0)
-            yield from iter(lambda: file.read(_CHUNK_BYTES), b"")
+        waiting, size = [], 0
+        for piece in pieces:
+            waiting.append(piece)
+            if (size := size + len(piece)) >= _CHUNK_BYTES:
+                yield b"".join(waiting)
+                waiting, size = [], 0
+        yield b"".join(waiting)
 
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'} if name else {}
     return StreamingResponse(contents(), headers=headers, media_type=media_type)
 
 

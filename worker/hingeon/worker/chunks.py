@@ -4,7 +4,7 @@ A chunk is packed arrays. That named "outline" is JSON, which gives each cube's 
 cells, if they are text, or the name of its array.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from pydantic_core import from_json, to_json
 
 from hingeon.core.arrays import Array, Arrays
 from hingeon.core.bulk import ROW, Bulk, Cube
-from hingeon.core.packing import pack_arrays, unpack_arrays
+from hingeon.worker.packing import pack_arrays, unpack_arrays
 
 _CHUNK_BYTES = 4 * 2**20
 
@@ -38,8 +38,12 @@ def join(pages: Sequence[Bulk]) -> Bulk:
         else cube
         for name, cube in pages[0].cubes.items()
     }
-    curves = zip(*(page.curves for page in pages), strict=True)
-    return Bulk(cubes, [join(curve) for curve in curves])
+    return Bulk(cubes, [join(curve) for curve in by_curve(pages)])
+
+
+def by_curve(pages: Sequence[Bulk]) -> Iterator[Sequence[Bulk]]:
+    """Each curve's own pages."""
+    return zip(*(page.curves for page in pages), strict=True)
 
 
 def pack(bulk: Bulk) -> bytes:
@@ -58,6 +62,16 @@ def pack(bulk: Bulk) -> bytes:
 
     head = to_json(outline(bulk), inf_nan_mode="null", fallback=lambda scalar: scalar.item())
     return pack_arrays({"outline": np.frombuffer(head, np.uint8), **numbers})
+
+
+def read(stored: Iterable[bytes]) -> list[Bulk]:
+    """Consecutive chunks as pages, which hold once what every chunk repeats."""
+    pages: list[Bulk] = []
+    for page in map(unpack, stored):
+        first = (pages or [page])[0].cubes
+        cubes = {name: cube if ROW in cube.axes else first[name] for name, cube in page.cubes.items()}
+        pages.append(Bulk(cubes, page.curves))
+    return pages
 
 
 def unpack(chunk: bytes) -> Bulk:

@@ -16,7 +16,7 @@ from hingeon.core.model.prediction import Prediction
 Player = tuple[int, ...]
 """Features that change together: a single one, or a group."""
 
-MOST_DRAWS = 32
+MOST_DRAWS = 128
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Swap:
     source: Frame
     """Where the donors are rows of: `frame` itself for shuffling, a grid for curves."""
     donors: Array
-    """(draws, rows) row numbers in `source`, with `MOST_DRAWS` draws at most."""
+    """(draws, rows) row numbers in `source`, with the engine's `most_draws` at most."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,10 @@ class Engine(Protocol):
     @property
     def predict_cost(self) -> float:
         """Expected CPU seconds to predict one row."""
+
+    @property
+    def most_draws(self) -> int:
+        """How many draws a swap may have. They share the work on the unswapped rows."""
 
     @property
     def steady_costs(self) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hingeon.core.arrays import Array, Arrays, even_spans, spans
-from hingeon.core.engines.base import MOST_DRAWS, Demand, Engine, Player, Swap, paste
+from hingeon.core.engines.base import Demand, Engine, Player, Swap, paste
 from hingeon.core.model.frame import Frame
 from hingeon.core.model.prediction import Prediction
 
@@ -51,7 +51,7 @@ class Swapper:
     ) -> Iterator[Block]:
         """Cover players × draws × rows once. `donors` is (draws, all the frame's rows)."""
         source = self.frame if source is None else source
-        passes = list(even_spans(len(donors), MOST_DRAWS))
+        passes = list(even_spans(len(donors), self.engine.most_draws))
         values_a_row = min(self.player_count, _MOST_PLAYERS) * passes[0].stop * self.width
         step = min(max(_BLOCK_VALUES // values_a_row // 32, 1) * 32, _MOST_ROWS)
         for group in even_spans(len(players), _MOST_PLAYERS):
@@ -68,7 +68,7 @@ class Swapper:
         count = len(self.frame)
         everything = slice(0, count)
         columns_a_pass = max(_WHOLE_VALUES // (count * self.width), 1)
-        for draws in even_spans(len(donors), min(columns_a_pass, MOST_DRAWS)):
+        for draws in even_spans(len(donors), min(columns_a_pass, self.engine.most_draws)):
             given = donors[draws]
             for group in even_spans(len(players), columns_a_pass // len(given)):
                 shape = (group.stop - group.start, len(given), count)

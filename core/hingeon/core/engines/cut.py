@@ -32,6 +32,7 @@ class CutEngine:
     def __init__(self, runtime: RuntimeEngine, lineage: Lineage, parts: Sequence[Part]) -> None:
         self.name = "+".join(sorted({part.engine for part in parts}))
         self.parts, self.lineage = parts, lineage
+        self.most_draws = min(part.most_draws for part in parts)
         self._runtime, self._reading = runtime, runtime.reading
         model = runtime.runner.model
         self.tail = model.memo.get(

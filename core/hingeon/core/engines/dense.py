@@ -14,6 +14,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from onnx import NodeProto
 
 from hingeon.core.arrays import Array, aligned_zeros
+from hingeon.core.engines.base import MOST_DRAWS
 from hingeon.core.engines.jit import inlined, kernel
 from hingeon.core.engines.lanes import (
     above,
@@ -62,6 +63,7 @@ class DensePart:
     engine = "dense"
     dtype = FLOAT32
     keeps_ties = False
+    most_draws = MOST_DRAWS
 
     def __init__(self, node: NodeProto, layers: Sequence[Layer]) -> None:
         self.input, self.output, self.width = node.input[0], layers[-1].output, len(layers[-1].bias)

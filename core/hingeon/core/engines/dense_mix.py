@@ -12,7 +12,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hingeon.core.arrays import Array, aligned_zeros
-from hingeon.core.engines.jit import inlined, kernel
+from hingeon.core.engines.jit import inlined, kernel, unsigned
 from hingeon.core.engines.lanes import (
     above,
     load,
@@ -29,7 +29,6 @@ TILE = 4  # Rows that go through a layer together, and share each load of its we
 _UNITS = 64
 _NARROW = 6  # A last layer this narrow is quicker one output at a time.
 _TINY = np.finfo(np.float32).tiny
-_index = np.uint64  # Spares numba its check for negative indices.
 
 
 class Stack(NamedTuple):
@@ -117,7 +116,7 @@ def _mix(
                 for at in range(TILE):
                     for output in range(width):
                         value = _output(ends, at, last, output) if len(last) else ends[at, output]
-                        cells[_index(donor + at), output] = value
+                        cells[unsigned(donor + at), output] = value
 
 
 @inlined
@@ -139,10 +138,10 @@ def _layer(inputs: Array, row: int, used: Array, weights: Array, bias: Array, su
                 at = word * _UNITS + trailing_zeros(bits)
                 bits &= bits - 1
                 lanes = load(weights, at * units + unit, _UNITS)
-                a = multiply_add(lanes, inputs[_index(row), _index(at)], a)
-                b = multiply_add(lanes, inputs[_index(row + 1), _index(at)], b)
-                c = multiply_add(lanes, inputs[_index(row + 2), _index(at)], c)
-                d = multiply_add(lanes, inputs[_index(row + 3), _index(at)], d)
+                a = multiply_add(lanes, inputs[unsigned(row), unsigned(at)], a)
+                b = multiply_add(lanes, inputs[unsigned(row + 1), unsigned(at)], b)
+                c = multiply_add(lanes, inputs[unsigned(row + 2), unsigned(at)], c)
+                d = multiply_add(lanes, inputs[unsigned(row + 3), unsigned(at)], d)
         store(sums, row * units + unit, a)
         store(sums, (row + 1) * units + unit, b)
         store(sums, (row + 2) * units + unit, c)

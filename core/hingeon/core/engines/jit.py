@@ -4,8 +4,12 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+unsigned = np.uint64
+"""An index of this type spares numba its check for negative ones."""
 
 
 def kernel(function: Function) -> Function:

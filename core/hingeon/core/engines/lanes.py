@@ -184,6 +184,20 @@ def total(_: Any, lanes: Any) -> _Typed:
 
 
 @_operation
+def zipped(_: Any, one: Any, other: Any) -> _Typed:
+    """Both sets of lanes taken in turns: from their first halves, and from their second."""
+    pair, half = types.UniTuple(one, 2), one.count // 2
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        turns = [lane + side for lane in range(one.count) for side in (0, one.count)]
+        picks = ir.VectorType(ir.IntType(32), one.count)
+        halves = picks(turns[: 2 * half]), picks(turns[2 * half :])
+        return context.make_tuple(builder, pair, [builder.shuffle_vector(*args, h) for h in halves])
+
+    return pair(one, other), emit
+
+
+@_operation
 def as_exponent(_: Any, lanes: Any) -> _Typed:
     """float32 lanes with their lowest bits moved into the exponent field: a power of two."""
 

@@ -8,6 +8,7 @@ import numpy as np
 from onnx import NodeProto
 
 from hingeon.core.arrays import Array, Floats
+from hingeon.core.engines.base import MOST_DRAWS
 from hingeon.core.engines.jit import inlined, kernel
 from hingeon.core.engines.lanes import (
     above,
@@ -52,6 +53,7 @@ class LinearPart:
     cancelled: Floats | float = 0.0
     """For each column, the magnitude of terms that cancelled in its weights."""
     keeps_ties = True
+    most_draws = MOST_DRAWS
 
     def __post_init__(self) -> None:
         self.width = len(self.bias)

@@ -13,6 +13,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from onnx import NodeProto
 
 from hingeon.core.arrays import Array, Floats, aligned_zeros
+from hingeon.core.engines.base import MOST_DRAWS
 from hingeon.core.engines.jit import inlined, kernel
 from hingeon.core.engines.lanes import above, load, magnitude, multiply_add, store, to_bits
 from hingeon.core.engines.part import ROUNDING, ColumnSwap, Packed
@@ -52,6 +53,7 @@ class NeighbourPart:
 
     engine = "kernel"
     keeps_ties = True
+    most_draws = MOST_DRAWS
 
     def __init__(self, search: Search) -> None:
         self.input, self.output, self.head = search.input, search.output, search.head

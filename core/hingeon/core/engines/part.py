@@ -89,6 +89,8 @@ class Part(Protocol):
     head: list[NodeProto]
     keeps_ties: bool
     """Whether equal rows get equal values, whichever swaps led to them."""
+    most_draws: int
+    """A swap with more draws has fewer rows."""
 
     def slack(self, columns: Columns) -> float:
         """How far rounding may take a value from onnxruntime's, on such rows. 0 if not at all."""

@@ -21,6 +21,7 @@ class RuntimeEngine:
 
     name = "onnxruntime"
     steady_costs = False
+    most_draws = 32  # Each is compared with all the others.
 
     def __init__(self, runner: Runner, reading: Reading, frame: Frame) -> None:
         self.runner = runner

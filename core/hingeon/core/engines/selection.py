@@ -8,7 +8,7 @@ from onnx import NodeProto
 
 from hingeon.core.arrays import Array
 from hingeon.core.engines import dense, linear, neighbours, svm, trees
-from hingeon.core.engines.base import MOST_DRAWS, Demand, Player, Swap
+from hingeon.core.engines.base import Demand, Player, Swap
 from hingeon.core.engines.costs import row_cost
 from hingeon.core.engines.cut import CutEngine
 from hingeon.core.engines.part import Part, Recogniser
@@ -66,7 +66,7 @@ def pays(
     It runs its tail for every draw, while onnxruntime skips the values that recur in a row. That
     wins where the tail is most of the work and the features have few values.
     """
-    model, draws = runtime.runner.model, min(draws, MOST_DRAWS)
+    model, draws = runtime.runner.model, min(draws, engine.most_draws)
     if engine.swap_cost(players, draws) * len(frame) < _NEGLIGIBLE:
         return True
     outputs = runtime.reading.outputs(labels=False)

@@ -13,6 +13,7 @@ import numpy as np
 from onnx import NodeProto, helper
 
 from hingeon.core.arrays import Array, Floats
+from hingeon.core.engines.base import MOST_DRAWS
 from hingeon.core.engines.jit import inlined, kernel
 from hingeon.core.engines.lanes import (
     above,
@@ -76,6 +77,7 @@ class SvmPart:
     engine = "kernel"
     dtype = FLOAT32
     keeps_ties = False  # Rows on the margin all score ±1, and rounding alone orders them.
+    most_draws = MOST_DRAWS
 
     def __init__(self, node: NodeProto, machine: _Machine, head: list[NodeProto]) -> None:
         self.input, self.output, self.width = node.input[0], sums_of(node), len(machine.rho)

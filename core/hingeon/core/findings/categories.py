@@ -48,8 +48,7 @@ def unknown_category(study: Study) -> Iterator[Finding]:
 
 def categorical(study: Study) -> set[int]:
     """The features that have levels: text, flags, and what the model looks up or tests for."""
-    coded = {study.sample.table.resolve(n, "categories") for n in study.options.categories or {}}
-    found = {at for at, name in enumerate(study.features) if name in coded}
+    found = {at for at, name in enumerate(study.features) if name in study.sample.categories}
     for columns in study.frame.inputs.values():
         found.update(columns.owners.tolist() if columns.values.dtype.kind in "bO" else ())
     for tensor, _ in _look_ups(study):
@@ -72,9 +71,8 @@ def _look_ups(study: Study) -> Iterator[tuple[str, Array]]:
             yield node.input[0], known
     for node in study.model.graph.nodes:  # An embedding counts a negative index from its end.
         if node.op_type == "Gather" and node.input[1] in study.lineage.owners:
-            table = study.model.graph.constant(node.input[0])
-            if table is not None:
-                yield node.input[1], np.arange(table.shape[attribute(node, "axis", 0)])
+            if shape := study.model.graph.constant_shape(node.input[0]):
+                yield node.input[1], np.arange(shape[attribute(node, "axis", 0)])
 
 
 def _unknown(values: Array, known: Array) -> Array:
@@ -93,8 +91,7 @@ def category_codes_suspect(study: Study) -> Iterator[Finding]:
             found = np.isin(tested, columns.values[:, column])
             if study.rows >= 50 and (found.mean() < 0.5 or (tested[0] == 0 and not found[0])):
                 suspects.append(columns.owners[column])
-    coded = {study.sample.table.resolve(n, "categories") for n in study.options.categories or {}}
-    if features := [name for name in names(study, suspects) if name not in coded]:
+    if features := [n for n in names(study, suspects) if n not in study.sample.categories]:
         yield Finding(
             code="category_codes_suspect",
             severity="warning",

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from hingeon.core.arrays import Array, Arrays, spans
-from hingeon.core.engines.base import MOST_DRAWS, Player
+from hingeon.core.engines.base import Player
 from hingeon.core.errors import RefusalError
 from hingeon.core.methods import permutation, swapping
 from hingeon.core.methods.base import Method, Piece, Progress
@@ -44,7 +44,7 @@ def plan(study: Study, options: ConditionalPermutation) -> list[Piece]:
     if options.within is not None:
         _given_strata(study, options.within)
         return swap_pieces(study.engine, players, repeats, study.rows, by_row=False)
-    step = min(repeats, MOST_DRAWS)
+    step = min(repeats, study.engine.most_draws)
     swaps = study.engine.swap_cost(players[:1], step) * repeats / step * study.rows
     each = swaps + fitting_cost(study, options.max_depth)
     return [

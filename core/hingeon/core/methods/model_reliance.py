@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 
 from hingeon.core.arrays import Array, Arrays
-from hingeon.core.engines.base import MOST_DRAWS, Player
+from hingeon.core.engines.base import Engine, Player
 from hingeon.core.errors import RefusalError
 from hingeon.core.methods import linear_reliance, swapping
 from hingeon.core.methods.base import Method, Piece, Progress
 from hingeon.core.methods.distinct import values_told_apart
-from hingeon.core.methods.pieces import cut, piece_count
+from hingeon.core.methods.pieces import cut, piece_count, tiers
 from hingeon.core.model.frame import Frame
 from hingeon.core.results import Result
 from hingeon.core.scoring.base import RowMetric
@@ -56,14 +56,10 @@ class _Offers:
         held = [held[at] for at in order]
         return cls(order, [players[at] for at in order], held, [*map(np.bincount, held)])
 
-    def tiers(self) -> Iterator[tuple[int, slice]]:
+    def tiers(self, engine: Engine) -> Iterator[tuple[int, slice]]:
         """Runs of draws, each with how many of the first players have any values left for it."""
-        most = len(self.counts[0])
-        ends = np.array([min(-(-len(c) // MOST_DRAWS) * MOST_DRAWS, most) for c in self.counts])
-        start = 0
-        for stop in np.unique(ends).tolist():
-            yield int(np.count_nonzero(ends >= stop)), slice(start, stop)
-            start = stop
+        sizes = [len(each) for each in self.counts]
+        return ((sum(size > run.start for size in sizes), run) for run in tiers(sizes, engine))
 
     def source(self, frame: Frame) -> Frame:
         """Row n holds each player's nth value, and any value once those run out."""
@@ -95,9 +91,9 @@ def plan(study: Study, options: ModelReliance) -> list[Piece]:
         return linear_reliance.plan(study)
     offers, engine, rows = _offers(study), study.engine, study.rows
     seconds = pairs = 0.0
-    for count, draws in offers.tiers():
+    for count, draws in offers.tiers(engine):
         size = draws.stop - draws.start
-        step = min(size, MOST_DRAWS)
+        step = min(size, engine.most_draws)
         seconds += rows * engine.swap_cost(offers.players[:count], step) * size / step
         pairs += rows * count * size
     strips = piece_count(seconds if engine.steady_costs else pairs * _NOMINAL_COST)
@@ -122,8 +118,9 @@ def run(study: Study, options: ModelReliance, piece: Piece, progress: Progress) 
     for share, counts in zip(shares, offers.counts, strict=True):
         share[: len(counts)] = counts / (study.rows - 1)
     caused = np.zeros((len(tallies), *shares.shape))
-    done, total = 0, sum(count * (each.stop - each.start) for count, each in offers.tiers())
-    for count, tier in offers.tiers():
+    runs = list(offers.tiers(study.engine))
+    done, total = 0, sum(count * (tier.stop - tier.start) for count, tier in runs)
+    for count, tier in runs:
         values = np.arange(tier.start, tier.stop)[:, None]
         donors = np.broadcast_to(values, (len(values), study.rows))
         for block in swapper.blocks(offers.players[:count], rows, donors, source):

@@ -1,16 +1,17 @@
 """Cutting a method's work into pieces of players × rows."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from hingeon.core.engines.base import MOST_DRAWS, Engine, Player
+from hingeon.core.engines.base import Engine, Player
 from hingeon.core.methods.base import Piece
 
 _SHORTEST = 0.025  # Seconds: a piece is worth a few times what handing it out costs.
 _LONGEST = 3.0  # So a short job never waits long behind a large one.
 _MOST_PIECES = 4096
 _STRIP_ROWS = 65_536
+_FEW_VALUES = 32
 
 
 def piece_count(seconds: float) -> int:
@@ -27,6 +28,14 @@ def cut(count: int, parts: int) -> list[tuple[int, int]]:
     return list(pairwise(count * at // parts for at in range(parts + 1)))
 
 
+def tiers(counts: Iterable[int], engine: Engine) -> list[slice]:
+    """Runs of draws for players with so many values each. A player is swapped for the whole of
+    any run in which it has a value left, so those with few get a short run."""
+    steps = {count: _FEW_VALUES if count <= _FEW_VALUES else engine.most_draws for count in counts}
+    ends = {min(math.ceil(count / step) * step, max(steps)) for count, step in steps.items()}
+    return [slice(*run) for run in pairwise([0, *sorted(ends)])]
+
+
 def swap_pieces(
     engine: Engine, players: Sequence[Player], draws: int, rows: int, *, by_row: bool
 ) -> list[Piece]:
@@ -34,7 +43,7 @@ def swap_pieces(
 
     Cutting rows changes the order of sums, so it never follows a measured time.
     """
-    passes = math.ceil(draws / MOST_DRAWS)
+    passes = math.ceil(draws / engine.most_draws)
 
     def seconds(some: Sequence[Player]) -> float:
         return engine.swap_cost(some, math.ceil(draws / passes)) * passes * rows

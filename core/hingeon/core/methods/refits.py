@@ -82,11 +82,7 @@ def _wired(study: Study, name: str, id_: str) -> Study:
     }
     if len(dropped) == len(study.features):
         raise RefusalError("invalid_refit", "There are none: its group holds every feature.")
-    categories = {
-        column: levels
-        for column, levels in (study.options.categories or {}).items()
-        if table.resolve(column, "categories") not in dropped
-    }
+    categories = {c: levels for c, levels in study.sample.categories.items() if c not in dropped}
     changes = {
         "features": [column for column in study.features if column not in dropped],
         "inputs": {port: columns for port, columns in inputs.items() if columns},

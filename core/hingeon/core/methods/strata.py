@@ -32,13 +32,11 @@ class Predictors:
     def of(cls, study: Study) -> "Predictors":
         random = np.random.RandomState(study.options.seed)
         rows = np.sort(random.permutation(study.rows)[:_FITTED_ROWS])
-        table = study.sample.table
-        coded = {table.resolve(name, "categories") for name in study.options.categories or {}}
         columns: list[tuple[Array, int, Any]] = []
         for feature, name in enumerate(study.features):
             values = study.frame.feature(feature)[rows]
             levels, ranks = np.unique(values, return_inverse=True)
-            if values.dtype.kind in "fiub" and name not in coded:
+            if values.dtype.kind in "fiub" and name not in study.sample.categories:
                 columns.append((ranks.astype(np.float32), feature, levels))
             else:
                 common = np.argsort(-np.bincount(ranks), kind="stable")[:_MOST_LEVELS]

@@ -91,6 +91,12 @@ class Graph:
             return np.asarray(attribute(node, node.attribute[0].name))
         return None
 
+    def constant_shape(self, name: str) -> tuple[int, ...] | None:
+        """The shape of `constant`, without decoding what may be most of the file."""
+        if name in self._initializers:
+            return tuple(self._initializers[name].dims)
+        return None if (value := self.constant(name)) is None else value.shape
+
     def trail(self, name: str, through: frozenset[str] = CARRIERS) -> list[str]:
         """A tensor, then each that it was carried over from. The last was really computed."""
         names = [name]

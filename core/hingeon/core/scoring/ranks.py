@@ -12,11 +12,10 @@ from itertools import permutations
 import numpy as np
 
 from hingeon.core.arrays import Array, Floats
-from hingeon.core.engines.jit import kernel
+from hingeon.core.engines.jit import kernel, unsigned
 from hingeon.core.model.prediction import Prediction
 from hingeon.core.scoring.base import Builder, ColumnMetric, Metric, Truth, unsuited
 
-_index = np.uint64  # Spares numba its check for negative indices.
 
 
 @dataclass(frozen=True)
@@ -50,14 +49,14 @@ def _steps(
     hits = misses = 0.0
     step, earlier, disordered = 0, np.inf, False
     for rank in range(len(keys)):
-        row = _index(keys[rank] & mask)
+        row = unsigned(keys[rank] & mask)
         score, weight = scores[row], signed[row]
         step += score != earlier
         disordered |= score > earlier
         earlier = score
         hits += (abs(weight) + weight) / 2
         misses += (abs(weight) - weight) / 2
-        curve[_index(step), 0], curve[_index(step), 1], step_of[row] = hits, misses, step
+        curve[unsigned(step), 0], curve[unsigned(step), 1], step_of[row] = hits, misses, step
     return 0 if disordered else step
 
 
@@ -99,7 +98,7 @@ def _add_influences(
     slopes: Floats, step_of: Array, signed: Floats, factor: float, influences: Floats
 ) -> None:
     for row in range(len(signed)):
-        slope = slopes[step_of[row], _index(signed[row] < 0)]
+        slope = slopes[step_of[row], unsigned(signed[row] < 0)]
         influences[row] += slope * abs(signed[row]) * factor
 
 

@@ -10,7 +10,7 @@ from hingeon.core.errors import RefusalError
 from hingeon.service import exports, forms, views
 from hingeon.service.report import POLICY
 from hingeon.service.report.stored import require_final, stored_svg
-from hingeon.service.responses import Json, problem_response, problems, spooled
+from hingeon.service.responses import Json, problem_response, problems, streamed
 from hingeon.service.routes.common import Backend, Cursor, Limit, Owner, Served, page
 from hingeon.service.schemas import JOB_ID, MODEL_ID, FullResult, Job, JobBrief, Page
 from hingeon.service.waiting import preferred_wait
@@ -146,16 +146,12 @@ def get_result(
     if format == "svg":
         chart = stored_svg(backend.db, job, n, result, offset, limit)
         return viewable(chart, exports.MEDIA_TYPES[format], f"{job.id}-{n}.svg")
-    bulk = None
-    if parts:
-        bulk = chunks.join([chunks.unpack(part.body) for part in parts])
-        bulk = bulk.page(offset - parts[0].first_row, limit)
+    pages = []
+    for part, whole in zip(parts, chunks.read(part.body for part in parts), strict=True):
+        start = max(offset - part.first_row, 0)
+        pages.append(whole.page(start, rows.stop - part.first_row - start))
     name = None if format == "json" else f"{job.id}-{n}.{format}"
-    return spooled(
-        lambda file: exports.write(file, format, result, bulk, rows),
-        exports.MEDIA_TYPES[format],
-        name,
-    )
+    return streamed(exports.stream(format, result, pages, rows), exports.MEDIA_TYPES[format], name)
 
 
 @router.post("/{job_id}/cancel", response_model=Job, responses=problems(404, 409))

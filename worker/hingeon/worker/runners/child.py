@@ -20,6 +20,7 @@ from hingeon.core.request import Request
 from hingeon.core.results import Failure, Outcome
 from hingeon.worker import chunks
 from hingeon.worker.logs import trace
+from hingeon.worker.packing import pack_arrays, unpack_arrays
 from hingeon.worker.runners.protocol import Chunk, Finished, Planned, Tag, Work
 
 Reply = tuple[Tag, bytes]
@@ -100,11 +101,13 @@ class Bench:
         return Tag.PLANNED, to_json(planned)
 
     def shard(self, work: Work, index: int) -> Reply:
-        return Tag.OUTPUT, self._the_audit(work).run(self._plan(work.plan), index, self._report)
+        arrays = self._the_audit(work).run(self._plan(work.plan), index, self._report)
+        return Tag.OUTPUT, pack_arrays(arrays)
 
     def finish(self, work: Work, outputs: list[bytes | Failure]) -> Reply:
         plan = self._plan(work.plan)
-        return self._finished(plan, self._the_audit(work).finish(plan, outputs))
+        arrays = [each if isinstance(each, Failure) else unpack_arrays(each) for each in outputs]
+        return self._finished(plan, self._the_audit(work).finish(plan, arrays))
 
     def _finished(self, plan: Plan, outcome: Outcome) -> Reply:
         for position, result in enumerate(outcome.results):

@@ -11,9 +11,11 @@ import subprocess
 import sys
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from multiprocessing.connection import Connection
 
 NUMBER = struct.Struct("q")
+_BUFFER_BYTES = 4 * 2**20
 
 _INHERITED = (
     *("PATH", "HOME", "TMPDIR", "XDG_CACHE_HOME", "LANG", "LC_ALL", "TZ"),
@@ -61,6 +63,9 @@ class ForkServer:
         """A new runner's pid, and the line to it."""
         ours, theirs = socket.socketpair()
         with ours, theirs:
+            for end in (ours, theirs):  # A runner then makes its next chunk while one is stored.
+                with suppress(OSError):  # Linux caps the size, where others refuse it.
+                    end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_BYTES)
             return self._ask(0, [theirs.fileno()]), Connection(ours.detach())
 
     def end(self, pid: int) -> int:

@@ -3,11 +3,10 @@
 import numpy as np
 
 from hingeon.core.arrays import Array, Floats
-from hingeon.core.engines.jit import kernel
+from hingeon.core.engines.jit import kernel, unsigned
 from hingeon.core.engines.trees.forest import COLUMN, FAIL, LEAF, LOW, PASS, WIDTH, Forest
 
 _STEP = 256  # Rows that walk together: their codes stay in the cache.
-_index = np.uint64  # Spares numba its check for negative indices.
 
 
 def cover(forest: Forest, codes: Array, weights: Floats | None = None) -> Floats:
@@ -56,19 +55,19 @@ def _route(
             kept = 0
             for at in range(active):
                 row = walking[at]
-                node = _index(leaves[row])
+                node = unsigned(leaves[row])
                 if shared:
                     for kind in range(kinds):
-                        sums[node - _index(root), kind] += amounts[row, kind]
-                past = np.uint32(codes[row, _index(nodes[node, COLUMN])] - nodes[node, LOW])
-                child = nodes[node, _index(PASS + (past >= np.uint32(nodes[node, WIDTH])))]
+                        sums[node - unsigned(root), kind] += amounts[row, kind]
+                past = np.uint32(codes[row, unsigned(nodes[node, COLUMN])] - nodes[node, LOW])
+                child = nodes[node, unsigned(PASS + (past >= np.uint32(nodes[node, WIDTH])))]
                 leaves[row] = child
-                walking[_index(kept)] = row
-                kept += nodes[_index(child), COLUMN] != LEAF
+                walking[unsigned(kept)] = row
+                kept += nodes[unsigned(child), COLUMN] != LEAF
             active = kept
     for row in range(len(codes)):
         for kind in range(kinds):
-            sums[_index(leaves[row] - root), kind] += amounts[row, kind]
+            sums[unsigned(leaves[row] - root), kind] += amounts[row, kind]
     if not shared:
         for own in range(len(sums) - 1, -1, -1):
             if nodes[root + own, COLUMN] != LEAF:

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto
 
-from hingeon.core.arrays import Array, Floats
+from hingeon.core.arrays import Array, Floats, spans
+from hingeon.core.engines.base import MOST_DRAWS
 from hingeon.core.engines.links import classifier_head, link_nodes, sums_of
 from hingeon.core.engines.part import ColumnSwap
 from hingeon.core.engines.trees.forest import Forest, build_forest
 from hingeon.core.engines.trees.operators import OPERATORS, Ensemble, read_ensemble
 from hingeon.core.engines.trees.sweep import compile_programs, sweep
-from hingeon.core.engines.trees.walk import walk
+from hingeon.core.engines.trees.walk import WALK_DRAWS, walk
 from hingeon.core.memo import Memo
 from hingeon.core.model.frame import Columns
 from hingeon.core.model.graph import Graph, attribute
@@ -47,6 +48,7 @@ class TreePart:
             and not forest.shares_nodes
             and np.array_equal(forest.values, forest.values.astype(np.float32))
         )
+        self.most_draws = MOST_DRAWS if self._sweeps else WALK_DRAWS
 
     def slack(self, columns: Columns) -> float:
         return 1e-5  # Above float32's error in a sum of a thousand trees.
@@ -74,7 +76,8 @@ class TreePart:
             )
             own = sweep(forest, programs, codes, source, donors, swept, swapped)
         if not self._sweeps or (walked >= 0).any():
-            own = walk(forest, codes, source, donors, walked, swapped)
+            for draws in list(spans(len(donors), WALK_DRAWS)) or [slice(0)]:
+                own = walk(forest, codes, source, donors[draws], walked, swapped[:, draws])
         for player in others:
             swapped[player] += own
         return own, swapped

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hingeon.core.arrays import Array, Floats, aligned_zeros
-from hingeon.core.engines.jit import kernel
+from hingeon.core.engines.jit import kernel, unsigned
 from hingeon.core.engines.lanes import load, splat, store, where, widen, within
 from hingeon.core.engines.trees.forest import COLUMN, FAIL, LEAF, LOW, PASS, WIDTH, Forest
 
@@ -191,6 +191,7 @@ def _run(
     fills, blends, jumps, ends, values, slots, _ = program
     registers, steps, tile = scratch
     nothing = splat(0.0, ROWS)
+    unswapped, heres = np.empty(ROWS), np.empty(ROWS)
     for first in range(0, len(codes), ROWS):
         count = min(ROWS, len(codes) - first)
         for row in range(count):
@@ -219,6 +220,7 @@ def _run(
 
         for row in range(count):
             own[first + row, output] += steps[_TOTAL * ROWS + row]
+            unswapped[row] = own[first + row, output]
         store(steps, _TOTAL * ROWS, nothing)
         for column in range(codes.shape[1]):
             start = slots[column] * ROWS
@@ -231,10 +233,10 @@ def _run(
                 store(steps, slot, height)
             function, predictions = steps[start:stop], swapped[owners[column]]
             for row in range(count):
-                here = function[np.uint64(tile[column * ROWS + row] * ROWS + row)]
-                unswapped = own[first + row, output]
-                for draw in range(len(donors)):
-                    code = source[np.uint64(donors[draw, first + row]), column]
-                    there = function[np.uint64(code * ROWS + row)]
-                    predictions[draw, first + row, output] = unswapped + (there - here)
+                heres[row] = function[unsigned(tile[column * ROWS + row] * ROWS + row)]
+            for draw in range(len(donors)):
+                given, cells = donors[draw, first:], predictions[draw, first:, output]
+                for row in range(count):
+                    there = function[unsigned(source[unsigned(given[row]), column] * ROWS + row)]
+                    cells[row] = unswapped[row] + (there - heres[row])
             function[:] = 0

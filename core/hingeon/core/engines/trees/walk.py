@@ -11,16 +11,16 @@ to its children by adding a condition to a counter, so that no branch is mispred
 import numpy as np
 
 from hingeon.core.arrays import Array, Floats, aligned_zeros, even_spans
-from hingeon.core.engines.jit import kernel
+from hingeon.core.engines.jit import kernel, unsigned
 from hingeon.core.engines.lanes import from_bits, load, splat, store, to_bits, where, within
 from hingeon.core.engines.trees.forest import COLUMN, FAIL, LEAF, LOW, PASS, WIDTH, Forest
 
 LANES = 8
+WALK_DRAWS = 32
 _ROWS = 1280  # Fewer leave deep nodes too little work; the changes of more leave the cache.
 _MOST_VALUES = 2**23
 # A detour is one integer: its draws in the low 32 bits, then its player, then its row.
 _PLAYER, _ROW, _DRAWS, _FIELD = 32, 48, 0xFFFFFFFF, 0xFFFF
-_index = np.uint64  # Spares numba its check for negative indices.
 
 
 def walk(
@@ -60,7 +60,7 @@ def _offer(source: Array, donors: Array, columns: Array, offered: Array) -> None
     for row in range(donors.shape[1]):
         for at, column in enumerate(columns):
             for draw in range(len(donors)):
-                offered[at, row, draw] = source[_index(donors[draw, row]), _index(column)]
+                offered[at, row, draw] = source[unsigned(donors[draw, row]), unsigned(column)]
 
 
 @kernel
@@ -97,10 +97,10 @@ def _walk_trees(
             node, first_row, first_detour = waiting[depth, 0], waiting[depth, 1], waiting[depth, 2]
             column, low, span = nodes[node, COLUMN], nodes[node, LOW], nodes[node, WIDTH]
             if column == LEAF:
-                for at in range(_index(first_row), _index(row_top)):
-                    leaves[_index(rows[at])] = node
-                for at in range(_index(first_detour), _index(detour_top)):
-                    ended[_index(finished)], ended_at[_index(finished)] = detours[at], node
+                for at in range(unsigned(first_row), unsigned(row_top)):
+                    leaves[unsigned(rows[at])] = node
+                for at in range(unsigned(first_detour), unsigned(detour_top)):
+                    ended[unsigned(finished)], ended_at[unsigned(finished)] = detours[at], node
                     finished += 1
                 row_top, detour_top = first_row, first_detour
                 continue
@@ -108,33 +108,33 @@ def _walk_trees(
 
             # What fails the test stays on the stacks. What passes is put on top afterwards.
             failed, passed = first_detour, 0
-            for at in range(_index(first_detour), _index(detour_top)):
+            for at in range(unsigned(first_detour), unsigned(detour_top)):
                 detour = detours[at]
                 row = detour >> _ROW
                 if detour >> _PLAYER & _FIELD == player:
                     passing = _passing_draws(offered, (offers + row) * lanes, lanes, low, span)
-                    detours[_index(failed)] = detour & ~passing
-                    passed_detours[_index(passed)] = detour & (passing | ~_DRAWS)
+                    detours[unsigned(failed)] = detour & ~passing
+                    passed_detours[unsigned(passed)] = detour & (passing | ~_DRAWS)
                     failed += detour & ~passing & _DRAWS != 0
                     passed += detour & passing != 0
                 else:
-                    passes = _passes(codes[_index(column), _index(row)], low, span)
-                    detours[_index(failed)] = passed_detours[_index(passed)] = detour
+                    passes = _passes(codes[unsigned(column), unsigned(row)], low, span)
+                    detours[unsigned(failed)] = passed_detours[unsigned(passed)] = detour
                     failed += 1 - passes
                     passed += passes
             rows_failed, rows_passed = first_row, 0
-            for at in range(_index(first_row), _index(row_top)):
+            for at in range(unsigned(first_row), unsigned(row_top)):
                 row = rows[at]
-                passes = _passes(codes[_index(column), _index(row)], low, span)
-                rows[_index(rows_failed)] = passed_rows[_index(rows_passed)] = row
+                passes = _passes(codes[unsigned(column), unsigned(row)], low, span)
+                rows[unsigned(rows_failed)] = passed_rows[unsigned(rows_passed)] = row
                 rows_failed += 1 - passes
                 rows_passed += passes
                 if player >= 0:
                     passing = _passing_draws(offered, (offers + row) * lanes, lanes, low, span)
-                    leaving = on_path[_index(player), _index(row)] & (passing ^ -passes)
-                    on_path[_index(player), _index(row)] ^= leaving
+                    leaving = on_path[unsigned(player), unsigned(row)] & (passing ^ -passes)
+                    on_path[unsigned(player), unsigned(row)] ^= leaving
                     detour = row << _ROW | player << _PLAYER | leaving
-                    detours[_index(failed)] = passed_detours[_index(passed)] = detour
+                    detours[unsigned(failed)] = passed_detours[unsigned(passed)] = detour
                     failed += (leaving != 0) & passes
                     passed += (leaving != 0) & (1 - passes)
 
@@ -150,9 +150,9 @@ def _walk_trees(
             for output in range(values.shape[1]):
                 own[row, first + output] += values[leaves[row], output]
         for at in range(finished):
-            leaf, detour = _index(ended_at[at]), ended[at]
+            leaf, detour = unsigned(ended_at[at]), ended[at]
             row = detour >> _ROW
-            own_leaf = _index(leaves[_index(row)])
+            own_leaf = unsigned(leaves[unsigned(row)])
             place = (((detour >> _PLAYER & _FIELD) * count + row) * width + first) * lanes
             for output in range(values.shape[1]):
                 change = splat(values[leaf, output] - values[own_leaf, output], LANES)

@@ -15,10 +15,10 @@ from hingeon.core.engines.treeshap.ratios import add_expected, by_cover, by_row
 
 _share_table, _gauss_rules = cache(pairs.share_table), cache(quadrature.gauss_rules)
 _BLOCK_VALUES = 2**22
-_TABLE_ROWS = 2560
+_TABLE_ROWS, _PAIR_ROWS = 8192, 2560
 
 # Seconds for one row, fitted roughly to the benchmark's models.
-_LOOK_UP = 1.5e-9
+_LOOK_UP = 8e-10
 _MEETING = 4e-9
 _BRANCH_POINT = 4e-10
 
@@ -71,7 +71,7 @@ class TreeGame:
         most = paths.steps["most"][paths.roots]
         narrow, wide = (_some(paths, which) for which in (most <= pairs.SLOTS, most > pairs.SLOTS))
         done = 0 if self.interactions else tables.SLOTS
-        for rows in self._blocks(len(codes), _TABLE_ROWS):
+        for rows in self._blocks(len(codes), _TABLE_ROWS if self._tabled else _PAIR_ROWS):
             own = codes[rows]
             # One background row is a set of ratios too, each 0 or 1.
             alone = zip(self._followed(donors), weights, strict=True) if len(wide.roots) else ()
@@ -102,8 +102,11 @@ class TreeGame:
 
     def best_rows(self, donors: int | None) -> int:
         """How many rows it takes to outweigh the work that each block of them repeats."""
-        tabled = self.paths.steps["most"].max() <= tables.SLOTS and not self.interactions
-        return _TABLE_ROWS // 2 if donors and tabled else 4 * quadrature.ROWS
+        return _TABLE_ROWS // 2 if donors and self._tabled else 4 * quadrature.ROWS
+
+    @property
+    def _tabled(self) -> bool:
+        return bool(self.paths.steps["most"].max() <= tables.SLOTS and not self.interactions)
 
     def _blocks(self, count: int, most: int) -> Iterator[slice]:
         a_row = self.places ** (1 + self.interactions) * len(self.forest.base) + self.paths.depth

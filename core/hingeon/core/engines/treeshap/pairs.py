@@ -13,7 +13,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hingeon.core.arrays import Array, Floats
-from hingeon.core.engines.jit import kernel
+from hingeon.core.engines.jit import kernel, unsigned
 from hingeon.core.engines.lanes import from_bits, splat, store, where
 from hingeon.core.engines.trees.forest import LEAF
 from hingeon.core.engines.treeshap.paths import Paths, apply_test
@@ -21,7 +21,6 @@ from hingeon.core.engines.treeshap.paths import Paths, apply_test
 SLOTS = DONORS = 64
 _LANES = 16
 _ROW, _STRAYS, _PARTNERS = range(3)
-_index = np.uint64  # Spares numba its check for negative indices.
 
 
 def share_table() -> Floats:
@@ -89,25 +88,25 @@ def _descend(
     """Take the rows down one branch, and give how many still have a partner."""
     rows, staying = listed.shape[1], 0
     for donor in range(theirs.shape[1]):
-        strays = theirs[depth - 1, donor] | np.int64(passes[_index(rows + donor)] != side) << slot
+        strays = theirs[depth - 1, donor] | np.int64(passes[unsigned(rows + donor)] != side) << slot
         theirs[depth, donor] = strays
         staying |= (~strays >> slot & 1) << donor
-    before, after, kept = listed[depth - 1], listed[depth], _index(0)
+    before, after, kept = listed[depth - 1], listed[depth], unsigned(0)
     for at in range(count):
         row = before[at, _ROW]
-        strays = before[at, _STRAYS] | np.int64(passes[_index(row)] != side) << slot
+        strays = before[at, _STRAYS] | np.int64(passes[unsigned(row)] != side) << slot
         partners = before[at, _PARTNERS] & (staying | (strays >> slot & 1) - 1)
         after[kept, _ROW], after[kept, _STRAYS], after[kept, _PARTNERS] = row, strays, partners
-        kept += _index(partners != 0)
+        kept += unsigned(partners != 0)
     return int(kept)
 
 
 @kernel
 def _size(bits: int) -> int:
-    count = _index(0)
+    count = unsigned(0)
     while bits:  # Compiled to one instruction.
         bits &= bits - 1
-        count += _index(1)
+        count += unsigned(1)
     return count  # type: ignore[return-value]
 
 
@@ -126,10 +125,10 @@ def _add_leaf(
     for first in range(0, len(places), _LANES):
         some = places[first : first + _LANES]
         for at in range(len(met)):
-            row, strays, partners = _index(met[at, _ROW]), met[at, _STRAYS], met[at, _PARTNERS]
+            row, strays, partners = unsigned(met[at, _ROW]), met[at, _STRAYS], met[at, _PARTNERS]
             c, gained, lost = _size(strays), splat(0.0, _LANES), 0.0
             while partners:
-                donor = _index(trailing_zeros(partners))
+                donor = unsigned(trailing_zeros(partners))
                 partners &= partners - 1
                 a, weight = _size(theirs[donor]), weights[donor]
                 share = splat(weight * shares[a, c], _LANES)
@@ -138,7 +137,7 @@ def _add_leaf(
             losing = from_bits(strays >> first, _LANES)
             store(gains, 0, where(losing, splat(-lost, _LANES), gained))
             for own in range(len(values)):
-                value, total = values[own], _index(output + own)
+                value, total = values[own], unsigned(output + own)
                 for slot in range(len(some)):
                     sums[some[slot], total, row] += gains[slot] * value
 

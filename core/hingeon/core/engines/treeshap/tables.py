@@ -5,11 +5,13 @@ players there are few such sets, so each one's values are worked out once, from 
 background's sets, and every row looks its own up. See pairs.py for the values themselves.
 """
 
+from typing import Any
+
 import numpy as np
 
 from hingeon.core.arrays import Array, Floats
-from hingeon.core.engines.jit import kernel
-from hingeon.core.engines.lanes import load, store
+from hingeon.core.engines.jit import inlined, kernel, unsigned
+from hingeon.core.engines.lanes import load, store, zipped
 from hingeon.core.engines.trees.forest import LEAF
 from hingeon.core.engines.treeshap.paths import Paths, apply_test
 
@@ -17,7 +19,6 @@ SLOTS = 8
 _SETS = 2**SLOTS
 _MEMBERS = (np.arange(_SETS)[:, None] >> np.arange(SLOTS) & 1).astype(np.float64)
 _SIZES = _MEMBERS.sum(axis=1).astype(np.uint8)
-_index = np.uint64  # Spares numba its check for negative indices.
 
 
 @kernel
@@ -32,7 +33,7 @@ def add_by_tables(
     passes, strays = np.zeros((2, paths.depth, codes.shape[1]), np.uint8)
     path = np.empty(paths.depth, np.int64)
     counts, table = np.zeros(_SETS), np.zeros(_SETS * SLOTS)
-    pending = np.zeros(rows * SLOTS)  # By slot: a slot's player stays until the walk leaves it.
+    starts = np.empty(SLOTS, np.int64)  # Where each slot's player has its sums.
     for tree, at in enumerate(paths.roots):
         output, stop = paths.first_output[tree] + own, steps[at].end
         while at < stop:
@@ -51,25 +52,47 @@ def add_by_tables(
                     here[row] = before[row] | (bit if passing[row] != side else np.uint8(0))
             if step.column == LEAF:
                 for donor, weight in enumerate(weights):
-                    counts[here[_index(rows + donor)]] += weight
+                    counts[here[unsigned(rows + donor)]] += weight
                 _fill(table, flip, counts, step.above, paths.values[step.node, own], shares)
                 if not flip:
-                    for row in range(rows):
-                        found = load(table, here[row] * SLOTS, SLOTS)
-                        store(pending, row * SLOTS, load(pending, row * SLOTS, SLOTS) + found)
+                    _look_up(table, here[:rows], starts[: step.above], sums.ravel())
                     table[: SLOTS << step.above] = 0
             elif step.slot < SLOTS:
+                starts[step.slot] = (step.place * sums.shape[1] + output) * rows
                 apply_test(paths.nodes, step.node, step.tests, codes, passes[depth])
                 at += 1
                 continue
             at = step.end
-            for level in range(depth - 1, steps[at].depth - 1, -1):
-                left = steps[path[level]]
-                if left.earlier < 0:
-                    total, slot = sums[left.place, output], left.slot
-                    for row in range(rows):
-                        total[row] += pending[_index(row * SLOTS + slot)]
-                        pending[_index(row * SLOTS + slot)] = 0
+
+
+@kernel
+def _look_up(table: Floats, sets: Array, starts: Array, sums: Floats) -> None:
+    """Add the values of each row's set. Eight rows of slots are turned into slots of rows."""
+    whole = len(sets) - len(sets) % SLOTS
+    for row in range(0, whole, SLOTS):
+        by_slot = _dealt(_dealt(_dealt(_found(table, sets, row))))
+        for slot in range(SLOTS):
+            if slot < len(starts):
+                cell = starts[slot] + row
+                store(sums, cell, load(sums, cell, SLOTS) + by_slot[slot])
+    for row in range(whole, len(sets)):
+        for slot, start in enumerate(starts):
+            sums[start + row] += table[sets[row] * SLOTS + slot]
+
+
+@inlined
+def _found(table: Floats, sets: Array, row: int) -> Any:
+    def of(at: int) -> Any:
+        return load(table, sets[unsigned(row + at)] * SLOTS, SLOTS)
+
+    return of(0), of(1), of(2), of(3), of(4), of(5), of(6), of(7)
+
+
+@inlined
+def _dealt(lanes: Any) -> Any:
+    """Three times over, this transposes eight sets of eight lanes."""
+    a, b, c, d, e, f, g, h = lanes
+    return zipped(a, e) + zipped(b, f) + zipped(c, g) + zipped(d, h)
 
 
 @kernel
@@ -85,7 +108,7 @@ def _fill(
         gaining, a = load(_MEMBERS, theirs * SLOTS, SLOTS) * amount, _SIZES[theirs]
         own = free = everyone & ~theirs
         while True:  # Every set that has no player in common with theirs.
-            c = _SIZES[_index(own)]
+            c = _SIZES[unsigned(own)]
             losing = load(_MEMBERS, own * SLOTS, SLOTS) * (amount * shares[c, a])
             cell = (own ^ flip) * SLOTS
             store(table, cell, load(table, cell, SLOTS) + gaining * shares[a, c] - losing)

@@ -155,9 +155,7 @@ def _fits(point: Label, values: Array) -> bool:
 
 def _levels(study: Study, feature: int) -> list[Label]:
     """What the codes stand for, if the request says."""
-    table, stated = study.sample.table, study.options.categories or {}
-    by_column = {table.resolve(name, "categories"): levels for name, levels in stated.items()}
-    return by_column.get(study.features[feature], [])
+    return study.sample.categories.get(study.features[feature], [])
 
 
 def _labels(study: Study, player: Player, columns: Sequence[Array]) -> Array:

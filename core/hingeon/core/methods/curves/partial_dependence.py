@@ -6,15 +6,14 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from hingeon.core.arrays import Array, Arrays, even_spans
+from hingeon.core.arrays import Array, Arrays
 from hingeon.core.bulk import Bulk
-from hingeon.core.engines.base import MOST_DRAWS
 from hingeon.core.errors import RefusalError, listing
 from hingeon.core.methods.base import Method, Piece, Progress
 from hingeon.core.methods.curves import grids
 from hingeon.core.methods.curves.grids import Grid
 from hingeon.core.methods.curves.shared import CurveOptions, curve_result, moved
-from hingeon.core.methods.pieces import swap_pieces
+from hingeon.core.methods.pieces import swap_pieces, tiers
 from hingeon.core.options import Distinct, Label
 from hingeon.core.results import Result
 from hingeon.core.scales import scale_of
@@ -78,12 +77,13 @@ def run(study: Study, options: PartialDependence, piece: Piece, progress: Progre
     count, width = rows.stop - rows.start, len(scale.outputs)
     arrays = {"sums": np.zeros((len(curves), len(source), width))}
     done, total = 0, count * sum(map(len, curves))
-    for points in even_spans(len(source), MOST_DRAWS):
-        left = [at for at, curve in enumerate(curves) if len(curve) > points.start]
-        donors = np.arange(points.start, points.stop, dtype=np.int32)[:, None]
+    for tier in tiers(map(len, curves), scale.study.engine):
+        left = [at for at, curve in enumerate(curves) if len(curve) > tier.start]
+        donors = np.arange(tier.start, tier.stop, dtype=np.int32)[:, None]
         donors = np.broadcast_to(donors, (len(donors), study.rows))
         for block in moved(scale, [curves[at] for at in left], rows, source, donors):
             values, some = scale.read(block.swapped), left[block.players]
+            points = slice(tier.start + block.draws.start, tier.start + block.draws.stop)
             arrays["sums"][some, points] += np.einsum("pdrw,r->pdw", values, weights[block.rows])
             for at, lines in zip(some if options.ice else [], values, strict=False):
                 if f"ice{at}" not in arrays:
@@ -91,7 +91,7 @@ def run(study: Study, options: PartialDependence, piece: Piece, progress: Progre
                     dtype = np.result_type(np.float32, *block.own.outputs.values())
                     arrays[f"ice{at}"] = np.empty((count, len(curves[at]), width), dtype)
                 here = slice(block.rows.start - rows.start, block.rows.stop - rows.start)
-                drawn = lines[: len(curves[at]) - points.start]
+                drawn = lines[: max(len(curves[at]) - points.start, 0)]
                 arrays[f"ice{at}"][here, points] = drawn.swapaxes(0, 1)
             done += block.size
             progress(min(done / total, 1))
@@ -107,12 +107,13 @@ def merge(
     for piece, arrays in parts:
         for at, number in enumerate(range(*piece.spans["players"])):
             means[number] += arrays["sums"][at, : len(curves[number])]
-            strips[number] += [arrays[f"ice{at}"]] if options.ice else []
+            strips[number] += [arrays.pop(f"ice{at}")] if options.ice else []
     weights, drawn = grids.row_weights(study), []
     for curve, axes, mean, ice in zip(curves, _axes(study, options), means, strips, strict=True):
         names, shape = ["grid", "second_grid"][: len(axes)], [len(axis) for axis in axes]
         along = " ".join(names)
         lines = np.concatenate(ice) if ice else None
+        ice.clear()  # Its memory serves the next curve.
         drawn.append(
             Bulk.of(
                 (),

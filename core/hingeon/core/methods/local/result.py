@@ -22,6 +22,7 @@ from hingeon.core.scales import Scale
 from hingeon.core.study import Study
 
 _FIRST_OF_MANY = 100
+_WORTH_HALVING = 0.2  # Seconds.
 
 
 def row_pieces(
@@ -32,7 +33,8 @@ def row_pieces(
     count = len(explained(study, options).frame)
     study.limits.enforce("max_result_values", count * values_a_row, "Rows × values for each")
     seconds = seconds_a_row * count
-    pieces = min(piece_count(seconds), 2 * max(count // (2 * least), int(seconds / 4), 1))
+    pairs = max(count // (2 * least), int(seconds / 4), seconds > _WORTH_HALVING)
+    pieces = min(piece_count(seconds), 2 * pairs or 1)
     return [
         Piece(
             seconds=seconds_a_row * (stop - start),
@@ -45,6 +47,8 @@ def row_pieces(
 
 def joined(parts: Sequence[tuple[Piece, Arrays]]) -> Arrays:
     """The pieces' arrays, whose first axis is their rows, end to end."""
+    if len(parts) == 1:
+        return parts[0][1]
     return {name: np.concatenate([arrays[name] for _, arrays in parts]) for name in parts[0][1]}
 
 
@@ -170,10 +174,7 @@ def _feature_values(
     table = np.hstack([np.full(t.shape, np.nan) if t.dtype == object else t for t in tensors])
     numbers = table[:, [player[0] for player in players]].astype(np.result_type(table, np.float32))
     numbers[:, [len(player) > 1 for player in players]] = np.nan
-    levels = {
-        study.sample.table.resolve(name, "categories"): dict(enumerate(map(str, given)))
-        for name, given in (study.options.categories or {}).items()
-    }
+    levels = {name: dict(enumerate(map(str, given))) for name, given in sample.categories.items()}
     if not levels and all(tensor.dtype != object for tensor in tensors):
         return numbers, None
     texts = np.full(numbers.shape, None)
