@@ -4,7 +4,7 @@ python -m benchmarks.interfaces [METHOD]...
 
 Each time is of one run, from a CSV file to the importances. HTTP is a model's first job, with the
 upload; the client then finds the files stored; the command line starts its own processes; and the
-library has one core. The peers run on the native pipeline, with the table in memory and two cores.
+library has one core. The peers are in peers.py, and those of the gradient methods in gradients.py.
 """
 
 import json
@@ -21,20 +21,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import shap
-from joblib import Parallel, delayed
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.inspection import partial_dependence, permutation_importance
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from benchmarks import tables
-from benchmarks.harness import CORES, Hingeon, cached, hingeon, print_row, timed
+from benchmarks.harness import Hingeon, cached, hingeon, print_row, timed
+from benchmarks.peers import PEERS, start_processes
 from benchmarks.scale import EXAMPLE
-from hingeon.client import Client
 from hingeon.core import explain
 from hingeon.core.methods import METHODS
 from hingeon.core.methods.gradients.options import GradientOptions
@@ -75,28 +72,6 @@ def _fitted(problem: str, network: bool) -> tuple[Any, bytes, pd.DataFrame, np.n
     return native, export(native, x), x[split:], y[split:]
 
 
-def _permutation(native: Any, x: pd.DataFrame, y: np.ndarray) -> Any:
-    scoring = "neg_log_loss"
-    return permutation_importance(native, x, y, scoring=scoring, n_repeats=10, n_jobs=CORES)
-
-
-def _curves(native: Any, x: pd.DataFrame, _: np.ndarray) -> Any:
-    words = list(x.select_dtypes(object))
-    x = x.astype(dict.fromkeys(x.columns.drop(words), float))  # Its grids do not fit float32.
-    curve = partial(partial_dependence, native, x, categorical_features=words)
-    return Parallel(CORES)(delayed(curve)([name]) for name in x)
-
-
-def _shap(native: Any, x: pd.DataFrame, _: np.ndarray) -> Any:
-    rows = native[:-1].transform(x[:200])
-    return shap.TreeExplainer(native[-1], rows[100:]).shap_values(
-        rows[:100], check_additivity=False
-    )
-
-
-_PEERS = {"permutation": _permutation, "partial_dependence": _curves, "shap": _shap}
-
-
 def jobs(folder: Path) -> Iterator[Job]:
     for name, method in METHODS.items():
         if name in _TINY:
@@ -113,11 +88,14 @@ def jobs(folder: Path) -> Iterator[Job]:
                 x.assign(label=y).to_csv(data, index=False)
             fields = {"methods": name, "target": "label", "scoring": "neg_log_loss"}
             fields |= {"max_rows": _MOST_ROWS[name]} if name in _MOST_ROWS else {}
-            peer = partial(_PEERS[name], native, x, y) if name in _PEERS else None
+            rows = slice(_MOST_ROWS.get(name))
+            peer = None if network else partial(PEERS[name], native, x[rows], y[rows])
             yield Job(f"{name}, {problem}", model, data, fields, peer)
 
 
-def _line(service: Hingeon, client: Client, job: Job) -> list[str]:
+def _line(service: Hingeon, job: Job) -> list[str]:
+    client = service.client
+
     def over_http() -> Any:
         files = {"model": job.model.read_bytes(), "data": job.data.read_bytes()}
         sent = {"files": files, "data": job.fields, "headers": {"Prefer": "wait"}}
@@ -140,7 +118,11 @@ def _line(service: Hingeon, client: Client, job: Job) -> list[str]:
     np.testing.assert_allclose(means, [means[0]] * len(means), rtol=1e-6, atol=1e-12)
     for body in bodies[:2]:  # So that the next job meets a service that has not seen the model.
         client.delete(body["id"])
-    peer = f"{timed(job.peer)[0]:.2f}" if job.peer else ""
+    peer = ""
+    if job.peer:
+        start_processes()
+        seconds, parts = timed(job.peer)
+        peer = f"{seconds * (parts or 1):.2f}" + " (scaled)" * ((parts or 1) > 1)
     return [job.name, *(f"{each:.2f}" for each in times), peer]
 
 
@@ -150,20 +132,21 @@ def _start_up() -> None:
         run = partial(subprocess.check_output, [*HINGEON, *words])
         seconds = statistics.median(timed(run)[0] for _ in range(5))
         print(f"`hingeon {name}`: {seconds:.2f} s, against a bound of {bound} s\n")
+    imports = [sys.executable, "-c", "import pandas, sklearn.ensemble, sklearn.inspection"]
+    seconds = statistics.median(timed(partial(subprocess.check_call, imports))[0] for _ in range(5))
+    print(f"A peer's script takes {seconds:.2f} s to start, which its times below leave out.\n")
 
 
 def main(words: list[str]) -> None:
     _start_up()
     print_row(["Job", "HTTP, s", "Client", "Command line", "Library", "Peer"], header=True)
-    Parallel(CORES)(delayed(np.zeros)(1) for _ in range(CORES))  # Starts the peers' processes.
     with (
         hingeon() as service,
-        Client(str(service.http.base_url)) as client,
         TemporaryDirectory() as folder,
     ):
         for job in jobs(Path(folder)):
             if not words or any(job.name.startswith(word) for word in words):
-                print_row(_line(service, client, job))
+                print_row(_line(service, job))
 
 
 if __name__ == "__main__":

@@ -6,11 +6,14 @@ empty queue, which rules out polling often enough for jobs that last a tenth of 
 
 import sqlite3
 import threading
+import time
 from queue import Empty
 from typing import Any
 
 from kombu.transport import virtual
 from kombu.utils.json import dumps, loads
+
+_SOONEST, _LATEST = 0.004, 0.025  # Seconds between looks at the queue.
 
 
 class Channel(virtual.Channel):  # type: ignore[misc]
@@ -49,9 +52,13 @@ class Channel(virtual.Channel):  # type: ignore[misc]
 class Transport(virtual.Transport):  # type: ignore[misc]
     Channel = Channel
     driver_type = driver_name = "sqlite"
-    polling_interval = 0.004
     connection_errors = (*virtual.Transport.connection_errors, sqlite3.OperationalError)
+    _heard = 0.0
 
     def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+        # Looking at the quickest rate takes a twentieth of a core, so it slows as a lull goes on.
+        lull = time.monotonic() - self._heard
+        self.polling_interval = min(max(lull / 100, _SOONEST), _LATEST)
         # Celery looks for a request to stop only between these calls.
         super().drain_events(connection, min(timeout or 0.1, 0.1))
+        self._heard = time.monotonic()

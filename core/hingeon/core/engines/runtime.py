@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import and_
 
 import numpy as np
 
 from hingeon.core.arrays import Array, Arrays, spans
 from hingeon.core.engines.base import Demand, Player, Stacks, Swap
-from hingeon.core.model.frame import Frame
+from hingeon.core.model.frame import Columns, Frame
 from hingeon.core.model.prediction import Prediction, Reading
 from hingeon.core.model.runner import Runner
 
@@ -48,8 +49,8 @@ class RuntimeEngine:
     def swap(self, swap: Swap, demand: Demand) -> tuple[Prediction, Stacks]:
         own = self.predict(swap.frame, swap.rows, demand)
         return own, (
-            (slice(at, at + 1), self._swap_one(swap, at, own, demand)[None])
-            for at in range(len(swap.players))
+            (slice(at, at + 1), self._swap_one(swap, player, own, demand)[None])
+            for at, player in enumerate(swap.players)
         )
 
     def run(self, tensors: Arrays, demand: Demand) -> Arrays:
@@ -82,17 +83,36 @@ class RuntimeEngine:
                     outputs[name][batch.start + np.flatnonzero(changed)] = values
         return outputs
 
-    def _swap_one(self, swap: Swap, at: int, own: Prediction, demand: Demand) -> Prediction:
+    def _swap_one(self, swap: Swap, player: Player, own: Prediction, demand: Demand) -> Prediction:
         draws, count = swap.donors.shape
-        twins = _first_twins(swap, swap.players[at])
-        cells = np.flatnonzero(twins == np.arange(1, draws + 1)[:, None])
-        fresh = self.run_cells(swap, at * swap.donors.size + cells, own, demand)
-        outputs = {}
-        for name, values in own.outputs.items():
-            known = np.empty(((draws + 1) * count, values.shape[1]), values.dtype)
-            known[:count], known[count + cells] = values, fresh[name]
-            outputs[name] = known.take(twins * count + np.arange(count), axis=0)
-        return Prediction(self.reading, outputs)
+        rows = swap.frame.tensors(swap.rows)
+        places = {n: p for n, each in swap.source.inputs.items() if len(p := each.of(player))}
+        # (1 + draws, rows, the player's columns): its own values, and then those that it is given.
+        held = {
+            name: np.concatenate(
+                [rows[name][None, :, place], _taken(swap.source.inputs[name], swap.donors, place)]
+            )
+            for name, place in places.items()
+        }
+        twins = _first_twins(list(held.values()))
+        cells = count + np.flatnonzero(twins == np.arange(1, draws + 1, dtype=np.int8)[:, None])
+        known = {name: np.tile(values, (1 + draws, 1)) for name, values in own.outputs.items()}
+        for batch in spans(len(cells), self.runner.best_batch):
+            some = cells[batch]
+            tensors = {name: values.take(some % count, axis=0) for name, values in rows.items()}
+            for name, place in places.items():
+                tensors[name][:, place] = held[name].reshape(-1, len(place)).take(some, axis=0)
+            for name, values in self.run(tensors, demand).items():
+                known[name][some] = values
+        picks = twins * np.intp(count) + np.arange(count)
+        return Prediction(self.reading, {n: v.take(picks, axis=0) for n, v in known.items()})
+
+
+def _taken(columns: Columns, rows: Array, place: Array) -> Array:
+    """(*rows.shape, place)."""
+    if len(place) == 1:  # Several times sooner than with two indices.
+        return np.asarray(columns.values[:, place[0]][rows][..., None])
+    return np.asarray(columns.values[rows[..., None], place])
 
 
 def _bits(values: Array) -> Array:
@@ -100,29 +120,19 @@ def _bits(values: Array) -> Array:
     return values.view(f"u{values.itemsize}") if values.dtype.kind == "f" else values
 
 
-def _first_twins(swap: Swap, player: Player) -> Array:
+def _first_twins(stacks: list[Array]) -> Array:
     """(draws, rows): the first draw, counted from 1, that gives a row the same values as this
     one does, or 0 where they are its own."""
-    draws, count = swap.donors.shape
-    stacks = [
-        np.concatenate(
-            [
-                columns.values[swap.rows][None, :, place],
-                swap.source.inputs[name].values[swap.donors[..., None], place],
-            ]
-        )
-        for name, columns in swap.frame.inputs.items()
-        if len(place := columns.of(player))
-    ]
     stacks = [_bits(stack) for stack in stacks]
+    draws, count = len(stacks[0]) - 1, stacks[0].shape[1]
 
     def same_as(draw: int) -> Array:
-        alike = [(stack[draw + 1 :] == stack[draw]).all(axis=-1) for stack in stacks]
-        return np.asarray(np.logical_and.reduce(alike))
+        alike = (stack[draw + 1 :] == stack[draw] for stack in stacks)
+        return reduce(and_, (a[..., 0] if a.shape[-1] == 1 else a.all(axis=-1) for a in alike))
 
-    twins = np.repeat(np.arange(1, draws + 1)[:, None], count, axis=1)
+    twins = np.repeat(np.arange(1, draws + 1, dtype=np.int8)[:, None], count, axis=1)
     unchanged = same_as(0)
-    if unchanged.mean() > 0.02:  # Else the values hardly ever recur.
+    if np.count_nonzero(unchanged) > 0.02 * unchanged.size:  # Else the values hardly ever recur.
         for draw in range(draws - 1, 0, -1):
             np.copyto(twins[draw:], draw, where=same_as(draw))
     np.copyto(twins, 0, where=unchanged)

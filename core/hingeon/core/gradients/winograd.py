@@ -7,6 +7,7 @@ and Gray 2016). Doing the same across the columns would cost more in rounding th
 import math
 from collections.abc import Sequence
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -21,9 +22,10 @@ _KERNEL_MIX = (
 
 def transformed(kernel: Array) -> list[Array]:
     """Six (1, 3, in, out) kernels from a (3, 3, in, out) one."""
-    return list(np.tensordot(_KERNEL_MIX, kernel, 1).astype(kernel.dtype)[:, None])
+    return list(np.tensordot(_KERNEL_MIX.astype(kernel.dtype), kernel, 1)[:, None])
 
 
+@jax.jit  # Layers of one shape are then traced once.
 def convolve(x: Tensor, kernels: Sequence[Tensor]) -> Tensor:
     """(batch, height, width, in) to (batch, height, width, out), padded by one all round."""
     batch, height, width, _ = x.shape

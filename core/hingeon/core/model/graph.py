@@ -1,5 +1,6 @@
 """Looking things up in an ONNX graph, and cutting parts out of it."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,14 +9,16 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import AttributeProto, NodeProto, helper, numpy_helper
+from onnx import AttributeProto, NodeProto, TensorProto, helper, numpy_helper
 
-from hingeon.core.arrays import Array
+from hingeon.core.arrays import Array, Arrays
 from hingeon.core.errors import RefusalError
 
 # These move values about or change their type, and compute nothing.
 CARRIERS = frozenset({"Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})
 _DEFAULT_OPSET = 13
+_LARGE_VALUES = 2**16
+_LENDABLE = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT8, TensorProto.UINT8)
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,7 @@ class Graph:
     def __init__(self, proto: onnx.ModelProto, nodes: Sequence[NodeProto] | None = None) -> None:
         self.proto = proto
         self._initializers = {tensor.name: tensor for tensor in proto.graph.initializer}
+        self._decoded: Arrays = {}
         self.inputs = [port for port in proto.graph.input if port.name not in self._initializers]
         self.nodes = _in_running_order(proto.graph.node if nodes is None else nodes)
         self.producers = {name: node for node in self.nodes for name in node.output if name}
@@ -80,12 +84,17 @@ class Graph:
         """This graph with `nodes` in place of all that wrote any of their outputs."""
         written = {name for node in nodes for name in node.output}
         kept = [node for node in self.nodes if written.isdisjoint(node.output)]
-        return Graph(self.proto, [*kept, *nodes])
+        graph = Graph(self.proto, [*kept, *nodes])
+        graph._decoded = self._decoded
+        return graph
 
     def constant(self, name: str) -> Array | None:
         """A tensor's value, if the file states it."""
         if name in self._initializers:
-            return numpy_helper.to_array(self._initializers[name])
+            if name not in self._decoded:
+                self._decoded[name] = numpy_helper.to_array(self._initializers[name])
+                self._decoded[name].flags.writeable = False
+            return self._decoded[name]
         node = self.producers.get(name)
         if node is not None and node.op_type == "Constant" and node.attribute:
             return np.asarray(attribute(node, node.attribute[0].name))
@@ -119,10 +128,13 @@ class Graph:
                     pending += reads(self.producers[name])
         return needed
 
-    def cut(self, inputs: Mapping[str, Port], outputs: Sequence[str]) -> onnx.ModelProto:
+    def cut(
+        self, inputs: Mapping[str, Port], outputs: Sequence[str], *, light: bool = False
+    ) -> onnx.ModelProto:
         """A model that computes `outputs` from `inputs`.
 
-        It declares no output shapes, because exporters' declarations are often false.
+        It declares no output shapes, because exporters' declarations are often false. A `light`
+        one marks its large weights as external, for whoever runs it to take from `constant`.
         """
         needed = self.upstream(outputs, inputs)
         computed = needed - inputs.keys()
@@ -138,7 +150,8 @@ class Graph:
         graph = model.graph
         graph.name = "cut"
         graph.node.extend(node for node in self.nodes if not computed.isdisjoint(node.output))
-        graph.initializer.extend(t for name, t in self._initializers.items() if name in computed)
+        weights = (tensor for name, tensor in self._initializers.items() if name in computed)
+        graph.initializer.extend(map(_lightened, weights) if light else weights)
         graph.sparse_initializer.extend(self.proto.graph.sparse_initializer)
         graph.input.extend(
             helper.make_tensor_value_info(
@@ -148,6 +161,15 @@ class Graph:
         )
         graph.output.extend(helper.make_empty_tensor_value_info(name) for name in outputs)
         return model
+
+
+def _lightened(tensor: TensorProto) -> TensorProto:
+    if math.prod(tensor.dims) < _LARGE_VALUES or tensor.data_type not in _LENDABLE:
+        return tensor
+    stub = TensorProto(name=tensor.name, dims=tensor.dims, data_type=tensor.data_type)
+    stub.data_location = TensorProto.EXTERNAL
+    stub.external_data.add(key="location", value="lent")
+    return stub
 
 
 def _in_running_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:

@@ -30,8 +30,14 @@ class Session:
             "optimization.constant_folding_max_output_size_in_bytes", str(_MOST_FOLDED_BYTES)
         )
         try:
+            # Inside the model's bytes, large weights would be copied four times for each session.
+            model = graph.cut(inputs, outputs, light=True)
+            lent = [t.name for t in model.graph.initializer if t.data_location == t.EXTERNAL]
+            self._weights = [onnxruntime.OrtValue.ortvalue_from_numpy(graph.constant(n)) for n in lent]
+            if lent:
+                options.add_external_initializers(lent, self._weights)
             self._session = onnxruntime.InferenceSession(
-                graph.cut(inputs, outputs).SerializeToString(),
+                model.SerializeToString(),
                 options,
                 providers=["CPUExecutionProvider"],
                 enable_fallback=False,

@@ -35,17 +35,19 @@ class Reader:
 
     def __init__(self, study: Study, route: Route, *, own_kernels: bool = False) -> None:
         self._study, self._route, self._own_kernels = study, route, own_kernels
-        self._outputs = study.reading.outputs(labels=True)
+        # A session to sites near the output may as well go on. Any other would be a second model.
+        late = 4 * len(route.nodes) < len(route.graph.nodes)
+        self._outputs = study.reading.outputs(labels=True) if late else ()
         key = (Reader, route, study.lineage, self._outputs, own_kernels)
         self.network, self._taps, self._copies = study.model.memo.get(key, self._build)
 
     def read(self, tensors: Arrays, sample: Sample | None = None, first: int = 0) -> Rows:
         """The rows of (rows, columns) inputs. For messages, they are a sample's from `first` on."""
         study, route = self._study, self._route
-        if self._taps is None:
-            tapped, outputs = tensors, study.runtime.run(tensors, Demand(labels=True))
+        tapped = self._taps.rows(tensors, self._copies) if self._taps else tensors
+        if not (self._taps and self._outputs):
+            outputs = study.runtime.run(tensors, Demand(labels=True))
         else:
-            tapped = self._taps.rows(tensors, self._copies)
             shape = (len(tapped[route.output]), self._copies, -1)
             outputs = {name: tapped[name].reshape(shape)[:, 0] for name in self._outputs}
         if where := Prediction(study.reading, outputs).first_not_finite():
