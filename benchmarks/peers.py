@@ -26,6 +26,7 @@ from sklearn.model_selection import StratifiedKFold
 from benchmarks.harness import CORES
 
 Peer = Callable[[Any, pd.DataFrame, np.ndarray], float | None]
+_REPEATS = 10
 _ROWS = 100  # Explained, and in the background.
 _SAGE_SAMPLES = 5_000  # Fewer than our default tolerance takes on either table.
 
@@ -43,8 +44,14 @@ def _words(x: pd.DataFrame) -> list[str]:
     return list(x.select_dtypes(object))
 
 
-def _permutation(native: Any, x: pd.DataFrame, y: np.ndarray, repeats: int = 10) -> None:
-    permutation_importance(native, x, y, scoring="neg_log_loss", n_repeats=repeats, n_jobs=CORES)
+def _permutation(native: Any, x: pd.DataFrame, y: np.ndarray) -> None:
+    permutation_importance(native, x, y, scoring="neg_log_loss", n_repeats=_REPEATS, n_jobs=CORES)
+
+
+def _reliance(native: Any, x: pd.DataFrame, y: np.ndarray) -> float:
+    """All pairs of n rows are the work of n − 1 shuffles."""
+    _permutation(native, x, y)
+    return (len(x) - 1) / _REPEATS
 
 
 def _curves(native: Any, x: pd.DataFrame, _: np.ndarray) -> float:
@@ -159,9 +166,8 @@ def _null_importance(_: Any, x: pd.DataFrame, y: np.ndarray) -> None:
 
 PEERS: dict[str, Peer] = {
     "permutation": _permutation,
-    # No package has these two for a pipeline. Plain shuffles are less work than either.
-    "model_reliance": partial(_permutation, repeats=5),
-    "conditional_permutation": _permutation,
+    "model_reliance": _reliance,
+    "conditional_permutation": _permutation,  # Less work than shuffles within fitted strata.
     "sage": _sage,
     "shap": _shap,
     "shap_interactions": _interactions,

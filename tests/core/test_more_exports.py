@@ -98,6 +98,25 @@ def test_classifiers_without_probabilities(estimator):
     assert_matches(ExportedClassifier(model, [0, 1, 2]), WINE[1::2], GRAPE[1::2], "accuracy")
 
 
+@pytest.mark.parametrize("scoring", ["neg_log_loss", "accuracy", "roc_auc_ovr"])
+@pytest.mark.parametrize(("classes", "depth"), [(2, 1), (2, 3), (3, 1), (3, 3)])
+def test_trees_that_vote_are_one_forest(classes, depth, scoring):
+    labels = (GRAPE + (np.arange(len(GRAPE)) % 11 == 0)) % classes  # Noise keeps boosting going.
+    native = ensemble.AdaBoostClassifier(DecisionTreeClassifier(max_depth=depth), random_state=0)
+    model = export(native.fit(WINE[::2], labels[::2]), WINE)
+    oracle = ExportedClassifier(model, list(range(classes)))
+    result = assert_matches(oracle, WINE[1::2], labels[1::2], scoring).results[0]
+    assert (result.engine, result.engine_note) == ("trees", None)
+
+
+def test_trees_that_vote_have_exact_shapley_values():
+    x, labels = WINE[:, :5], GRAPE % 2
+    model = export(ensemble.AdaBoostClassifier(random_state=0).fit(x, labels), x)
+    methods = [{"method": "shap", "rows": 5, "algorithm": each} for each in ("tree", "exact")]
+    by_structure, by_coalitions = explain(model, x, methods=methods).results
+    np.testing.assert_allclose(by_structure.bulk["values"], by_coalitions.bulk["values"], atol=1e-6)
+
+
 REGRESSORS = {
     "stacking": ensemble.StackingRegressor(
         [("f", forest(ensemble.RandomForestRegressor)), ("r", linear_model.Ridge())], cv=2

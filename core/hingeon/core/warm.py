@@ -62,6 +62,8 @@ def one_thread() -> None:
 
 
 def warm_up() -> None:
+    import sklearn.ensemble  # noqa: F401  (Each runner that fits something would wait a second.)
+
     one_thread()
     x = np.random.default_rng(0).normal(size=(16, 2))
     for body, fields in _AUDITS:

@@ -107,4 +107,5 @@ class Part(Protocol):
 
 
 Recogniser = Callable[[Graph, NodeProto], Part | None]
-"""Gives the part that can stand in for a node whose first input is column-wise, if any can."""
+"""Gives the part that can stand in for a node, if any can. It is asked about sums, and about
+nodes whose first input is column-wise."""

@@ -15,12 +15,14 @@ from hingeon.core.engines.part import Part, Recogniser
 from hingeon.core.engines.runtime import OVERHEAD, RuntimeEngine
 from hingeon.core.errors import RefusalError
 from hingeon.core.model.frame import Frame
+from hingeon.core.model.graph import reads
 from hingeon.core.model.lineage import Lineage
 from hingeon.core.model.model import Model
 from hingeon.core.model.prediction import Prediction
 
 RECOGNISERS: list[Recogniser] = [
     trees.recognise,
+    trees.ballot,
     dense.recognise,
     linear.recognise,
     svm.recognise,
@@ -42,14 +44,17 @@ def fast_engine(runtime: RuntimeEngine, lineage: Lineage) -> CutEngine | None:
     if runtime.runner.rows_interact:
         return None
     model = runtime.runner.model
-    needed = model.graph.upstream(runtime.reading.outputs(labels=True), lineage.owners)
-    parts = [
-        part
-        for node in model.graph.nodes
-        if node.input and node.input[0] in lineage.owners and not needed.isdisjoint(node.output)
-        if lineage.owners[node.input[0]].ndim == 1 and (part := part_for(model, node))
-    ]
-    return CutEngine(runtime, lineage, parts) if parts else None
+    needed, parts = set(runtime.reading.outputs(labels=True)), []
+    columnwise = {name for name, row in lineage.owners.items() if row.ndim == 1}
+    for node in reversed(model.graph.nodes):
+        if needed.isdisjoint(node.output) or not lineage.owners.keys().isdisjoint(node.output):
+            continue
+        candidate = node.op_type == "Sum" or not columnwise.isdisjoint(node.input[:1])
+        if candidate and (part := part_for(model, node)) and part.input in columnwise:
+            parts.append(part)
+        else:
+            needed.update(reads(node))
+    return CutEngine(runtime, lineage, parts[::-1]) if parts else None
 
 
 def part_for(model: Model, node: NodeProto) -> Part | None:

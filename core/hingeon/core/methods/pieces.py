@@ -19,7 +19,7 @@ def piece_count(seconds: float) -> int:
     if seconds < 2 * _SHORTEST:
         return 1
     count = max(math.sqrt(seconds / _SHORTEST), seconds / _LONGEST)
-    return min(2 * math.ceil(count / 2), _MOST_PIECES)
+    return min(2 * round(count / 2), _MOST_PIECES)
 
 
 def cut(count: int, parts: int) -> list[tuple[int, int]]:

@@ -2,5 +2,6 @@
 
 from hingeon.core.engines.trees.operators import OPERATORS
 from hingeon.core.engines.trees.part import recognise
+from hingeon.core.engines.trees.votes import ballot
 
-__all__ = ["OPERATORS", "recognise"]
+__all__ = ["OPERATORS", "ballot", "recognise"]

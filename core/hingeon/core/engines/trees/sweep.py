@@ -115,18 +115,23 @@ def _compile(
         for field in (_TOTAL, _ONE, value[root], _ZERO):
             jumps.append(field)
 
-        reach[root], parent[root] = _ONE, -1
+        parent[root] = -1
         for top in range(root, starts[tree + 1]):
             column, above = nodes[top, COLUMN], parent[top]
             if column == LEAF or slots[-1] == _TOTAL + 1:
                 continue
-            if above >= 0:
-                passes = nodes[above, PASS] == top
-                reach[top] = blend(above, reach[above] * passes, reach[above] * (not passes))
+            reach[top] = -1 if above >= 0 else _ONE
             while above >= 0 and nodes[above, COLUMN] != column:
                 above = parent[above]
             if above >= 0 or slots[column] < 0:
                 continue  # The highest node on a column speaks for all those below it.
+            while reach[top] < 0:  # Worked out only for the nodes that lead to a swept column.
+                node = top
+                while reach[parent[node]] < 0:
+                    node = parent[node]
+                above = parent[node]
+                passes = nodes[above, PASS] == node
+                reach[node] = blend(above, reach[above] * passes, reach[above] * (not passes))
 
             subtree = range(end[top] - 1, top - 1, -1)
             for node in subtree:
