@@ -46,7 +46,7 @@ def _steps(
 
     Returns its last row, or 0 if the keys were too short to put the scores in order.
     """
-    hits = misses = 0.0
+    hits = misses = curve[0, 0] = curve[0, 1] = 0.0
     step, earlier, disordered = 0, np.inf, False
     for rank in range(len(keys)):
         row = unsigned(keys[rank] & mask)
@@ -61,35 +61,42 @@ def _steps(
 
 
 @kernel
-def _auc(curve: Floats, slopes: Floats) -> float:
-    """The area. `slopes` gets its derivative by the weight of a hit, and a miss, at each step."""
+def _auc(curve: Floats, sloped: bool) -> float:
+    """The area. If `sloped`, the curve is overwritten, which spares the cache a second one.
+
+    Each step then holds the area's derivative by the weight of a hit there, and of a miss, less
+    what all steps have in common. That is in the first row.
+    """
     all_hits, all_misses = curve[-1, 0], curve[-1, 1]
-    scale, area = 0.5 / (all_hits * all_misses), 0.0
+    scale = 0.5 / (all_hits * all_misses)
+    area = earlier_hits = earlier_misses = 0.0
     for step in range(1, len(curve)):
-        area += (curve[step, 1] - curve[step - 1, 1]) * (curve[step, 0] + curve[step - 1, 0])
+        hits, misses = curve[step, 0], curve[step, 1]
+        area += (misses - earlier_misses) * (hits + earlier_hits)
+        if sloped:
+            curve[step, 0] = -(misses + earlier_misses) * scale
+            curve[step, 1] = (hits + earlier_hits) * scale
+        earlier_hits, earlier_misses = hits, misses
     area *= scale
-    for_hit, for_miss = (1 - area) / all_hits, -area / all_misses
-    for step in range(1, len(slopes)):
-        slopes[step, 0] = for_hit - (curve[step, 1] + curve[step - 1, 1]) * scale
-        slopes[step, 1] = for_miss + (curve[step, 0] + curve[step - 1, 0]) * scale
+    curve[0, 0], curve[0, 1] = (1 - area) / all_hits, -area / all_misses
     return float(area)
 
 
 @kernel
-def _average_precision(curve: Floats, slopes: Floats) -> float:
+def _average_precision(curve: Floats, sloped: bool) -> float:
     """As `_auc`. A row bears on the precision at its own step and at all lower ones."""
     area = raised = lowered = 0.0
     scale = 1 / curve[-1, 0]
-    for step in range(len(curve) - 1, 0, -1):
+    for back in range(1, len(curve)):
+        step, before = unsigned(len(curve) - back), unsigned(len(curve) - back - 1)
         inverse = 1 / max(curve[step, 0] + curve[step, 1], 1e-300)
-        recall, precision = (curve[step, 0] - curve[step - 1, 0]) * scale, curve[step, 0] * inverse
+        recall, precision = (curve[step, 0] - curve[before, 0]) * scale, curve[step, 0] * inverse
         area += recall * precision
-        if len(slopes):
+        if sloped:
             raised += recall * inverse
             lowered += recall * inverse * precision
-            slopes[step, 0], slopes[step, 1] = precision * scale + raised - lowered, -lowered
-    for step in range(1, len(slopes)):
-        slopes[step, 0] -= area * scale
+            curve[step, 0], curve[step, 1] = precision * scale + raised - lowered, -lowered
+    curve[0, 0] = -area * scale
     return area
 
 
@@ -98,8 +105,8 @@ def _add_influences(
     slopes: Floats, step_of: Array, signed: Floats, factor: float, influences: Floats
 ) -> None:
     for row in range(len(signed)):
-        slope = slopes[step_of[row], unsigned(signed[row] < 0)]
-        influences[row] += slope * abs(signed[row]) * factor
+        side = unsigned(signed[row] < 0)
+        influences[row] += (slopes[step_of[row], side] + slopes[0, side]) * abs(signed[row]) * factor
 
 
 def _areas(
@@ -110,9 +117,7 @@ def _areas(
     count, signed = len(contest.signed), contest.signed
     mask = 2 ** count.bit_length() - 1
     keys, step_of = np.empty(count, np.int64), np.empty(count, np.uint32)
-    curve, slopes = np.empty((count + 1, 2)), np.empty((0 if influences is None else count + 1, 2))
-    curve[0] = 0
-    areas = np.empty(len(draws))
+    curve, areas = np.empty((count + 1, 2)), np.empty(len(draws))
     for draw, scores in enumerate(draws):
         _keys(scores.view(np.int64), mask, keys)
         keys.sort()
@@ -121,10 +126,10 @@ def _areas(
             keys = keys[np.argsort(-scores[keys], kind="stable")]  # Quick, being nearly in order.
             last = _steps(scores, keys, mask, signed, curve, step_of)
         area = _average_precision if precision else _auc
-        areas[draw] = area(curve[: last + 1], slopes[: last + 1])
+        areas[draw] = area(curve[: last + 1], influences is not None)
         if influences is not None:
             among = influences[draw, contest.rows]
-            _add_influences(slopes, step_of, signed, contest.share * influences.shape[1], among)
+            _add_influences(curve, step_of, signed, contest.share * influences.shape[1], among)
             influences[draw, contest.rows] = among
     return areas
 
