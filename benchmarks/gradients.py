@@ -31,6 +31,8 @@ class Contest:
     ways: list[dict[str, int]]
     """How captum may batch the work. The quickest on a quarter of the rows is the peer."""
     floor: int
+    alike: float = _ALIKE
+    """More for a sampled method, where each side has an error of its own."""
 
     @property
     def folder(self) -> Path:
@@ -43,10 +45,24 @@ def _ways(*sizes: tuple[int, int]) -> list[dict[str, int]]:
 
 _DENSE = _ways((40, 2_000), (200, 10_000))
 _PATH = "integrated_gradients"
+_ONE_PASS = ("saliency", "deeplift", "lrp")
+_OPTIONS: dict[str, dict[str, object]] = {
+    _PATH: {"baseline": "zeros"},
+    "deeplift": {"baseline": "zeros"},
+    "smoothgrad": {"noise": 0.1},
+    "gradient_shap": {"background": list(range(100))},
+    "deep_shap": {"background": list(range(100))},
+    "lrp": {"rule": "zero"},
+}
 CONTESTS = [
     Contest("narrow", _PATH, 20_000, _DENSE, 2),
     Contest("wide", _PATH, 15_000, _DENSE, 2),
     Contest("digits", _PATH, 8_000, _DENSE, 2),
+    Contest("narrow", "smoothgrad", 20_000, _DENSE, 2, alike=0.2),
+    Contest("narrow", "gradient_shap", 5_000, _ways((10, 0), (50, 0)), 2, alike=0.3),
+    Contest("narrow", "deep_shap", 4_000, _ways((10, 0), (50, 0)), 2),
+    # One pass a row: captum needs well under 5 s, so these have no floor.
+    *(Contest("wide", each, 36_000, _ways((500, 0), (4_000, 0)), 0) for each in _ONE_PASS),
     Contest("resnet", "grad_cam", 448, _ways((4, 4), (16, 16)), 1),
     Contest("resnet", _PATH, 4, _ways((1, 5), (1, 17)), 1),
     Contest("distilbert", _PATH, 4, _ways((1, 25), (1, 50)), 1),
@@ -66,10 +82,8 @@ def _theirs(python: str, contest: Contest) -> tuple[float, np.ndarray]:
 
 
 def _ours(service: Hingeon, ids: dict[str, str], contest: Contest) -> np.ndarray:
-    method = {"method": contest.method, "rows": "all"}
-    job = service.run(
-        **ids, methods=[method | {"baseline": "zeros"} if contest.method == _PATH else method]
-    )
+    method = {"method": contest.method, "rows": "all", **_OPTIONS.get(contest.method, {})}
+    job = service.run(**ids, methods=[method])
     return service.arrays(job)["values"].reshape(contest.rows, -1)
 
 
@@ -95,7 +109,7 @@ def _line(python: str, contest: Contest) -> list[str]:
         f"**{ratio:.1f}×**",
         f"{contest.floor}×" + " MISSED" * (ratio < contest.floor),
         f"{first:.2f} s",
-        f"{gap:.0e}" + " TOO MUCH" * int(gap > _ALIKE),
+        f"{gap:.0e}" + " TOO MUCH" * int(gap > contest.alike),
     ]
 
 

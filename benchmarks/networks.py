@@ -19,6 +19,7 @@ DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 DENSE = {"narrow": (100, 128, 64, 3), "wide": (30, 256, 256, 2), "digits": (784, 256, 128, 10)}
 _IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _TOKENS = 32
+_BACKGROUND, _NOISE = 100, 0.1  # As in gradients.py.
 _OPINIONS = [
     "The plot wanders for an hour, and the ending does not reward the wait.",
     "A warm and funny film, carried by two leads who plainly enjoy each other.",
@@ -141,7 +142,7 @@ def export(name: str, folder: Path) -> None:
     )
 
 
-def explainer(model: nn.Module, method: str, batch: int):
+def explainer(model: nn.Module, method: str, batch: int, background: torch.Tensor):
     """A function from some rows to their attributions, with `batch` rows to a pass."""
 
     def top(*inputs):
@@ -169,9 +170,29 @@ def explainer(model: nn.Module, method: str, batch: int):
             .sum(dim=-1)
         )
 
+    def saliency(x):
+        return attr.Saliency(model).attribute(x.requires_grad_(), top(x))
+
+    def smoothgrad(x):
+        tunnel = attr.NoiseTunnel(attr.Saliency(model))
+        return tunnel.attribute(x, nt_samples=50, stdevs=_NOISE, target=top(x))
+
+    def gradient_shap(x):
+        return attr.GradientShap(model).attribute(x, background, 200, target=top(x))
+
+    def deeplift(x):
+        return attr.DeepLift(model).attribute(x, target=top(x))
+
+    def deep_shap(x):
+        return attr.DeepLiftShap(model).attribute(x, background, top(x))
+
+    def lrp(x):
+        return attr.LRP(model).attribute(x, top(x))
+
     if isinstance(model, Sentiment):
         return model.rollout if method == "attention_rollout" else token_path
-    return grad_cam if method == "grad_cam" else path
+    others = (grad_cam, saliency, smoothgrad, gradient_shap, deeplift, deep_shap, lrp)
+    return next((each for each in others if each.__name__ == method), path)
 
 
 def _fused(model: nn.Module) -> nn.Module:
@@ -193,7 +214,7 @@ def explain(name: str, folder: Path, job: dict) -> None:
     if name == "resnet":
         model = _fused(model).to(memory_format=torch.channels_last)
         inputs = [inputs[0].contiguous(memory_format=torch.channels_last)]
-    attribute = explainer(model, job["method"], job["batch"])
+    attribute = explainer(model, job["method"], job["batch"], inputs[0][:_BACKGROUND])
     chunks = list(zip(*(values.split(job["chunk"]) for values in inputs), strict=True))
     attribute(*chunks[0])
     started = time.perf_counter()

@@ -103,7 +103,9 @@ def test_a_download_is_the_same_however_the_rows_were_stored(format):
         if format == "npz":
             downloads.append({name: each.tolist() for name, each in np.load(file).items()})
         else:
-            downloads.append(pd.read_parquet(file).to_json() if format == "parquet" else file.read())
+            downloads.append(
+                pd.read_parquet(file).to_json() if format == "parquet" else file.read()
+            )
     assert downloads[0] == downloads[1]
 
 

@@ -89,6 +89,17 @@ def wipe_and_restart_redis(cluster):
     return accepted_meanwhile
 
 
+def have_redis_refuse_writes(cluster):
+    """As a Redis does that is full, or has become a replica. No worker may die of it."""
+    with cluster.servers["redis"].client() as client:
+        client.config_set("min-replicas-to-write", 1)
+        signal_all(cluster.runners(), signal.SIGCONT)
+        until(lambda: all("NOREPLICAS" in each.log.read_text() for each in cluster.workers))
+        client.config_set("min-replicas-to-write", 0)
+    assert final(cluster.client, submit(cluster.client, small(11)))["status"] == "succeeded"
+    assert [each.process.poll() for each in cluster.workers] == [None, None]
+
+
 def restart_postgres(cluster):
     postgres = cluster.servers["postgres"]
     before = cluster.client.get("/v1/jobs").json()["items"]
@@ -142,7 +153,14 @@ def test_an_embedded_job_survives(embedded, fault, undisturbed):
 
 
 @pytest.mark.parametrize(
-    "fault", [*EVERYWHERE, kill_everything, wipe_and_restart_redis, restart_postgres]
+    "fault",
+    [
+        *EVERYWHERE,
+        kill_everything,
+        wipe_and_restart_redis,
+        have_redis_refuse_writes,
+        restart_postgres,
+    ],
 )
 def test_a_deployed_job_survives(deployed, fault, undisturbed):
     survives(deployed, fault, undisturbed)

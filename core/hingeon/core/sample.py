@@ -65,9 +65,14 @@ class Sample:
             y, self.weights(), reading.classes, positive_position(reading.classes, positive_class)
         )
 
-    def weights(self) -> Floats | None:
+    def shares(self) -> Floats:
+        """The weights, scaled to sum to 1."""
+        return (weights := self.weights()) / float(weights.sum())
+
+    def weights(self) -> Floats:
+        """As given, or ones."""
         if not self.named["sample_weight"]:
-            return None
+            return np.ones(len(self.frame))
         column = self.named["sample_weight"][0]
         weights = self.numbers(column, "weight")
         if weights.min() < 0 or not weights.any():

@@ -90,6 +90,11 @@ class Study:
         """Those to score."""
         return chosen_players(self.all_players, self.groups, self.sample.table, self.options)
 
+    @property
+    def task_is_guessed(self) -> bool:
+        """With no target, a classifier's logits look just like a regressor's several outputs."""
+        return self.truth is None and self._evidence.sources["task"] == "inferred"
+
     @cached_property
     def lineage(self) -> Lineage:
         feeds = self.sample.feeds

@@ -53,7 +53,8 @@ class Gate:
             await send(message)
 
         with bound_contextvars(request_id=request_id):
-            if refusal := await self._answer(scope, receive, stamped):
+            # A download that has begun is left unfinished, which its reader is told by HTTP.
+            if (refusal := await self._answer(scope, receive, stamped)) and status == _CLIENT_LEFT:
                 response = problem_response(problem(refusal.code, refusal.detail))
                 await response(scope, receive, stamped)
             self._record(scope, status, time.monotonic() - began)

@@ -11,7 +11,7 @@ from hingeon.core.results import Failure
 from hingeon.worker.logs import log
 from hingeon.worker.runners.pool import Pool
 from hingeon.worker.runners.protocol import Chunk, Finished, Planned, Upload, Work
-from hingeon.worker.runners.runner import CrashError, OutOfMemoryError, Runner
+from hingeon.worker.runners.runner import CrashError, Listener, OutOfMemoryError, Runner
 from hingeon.worker.settings import Settings
 from hingeon.worker.store import steps, uploads
 from hingeon.worker.store.blobs import Blobs
@@ -34,7 +34,7 @@ class _UnwantedError(Exception):
 
 
 @dataclass(frozen=True)
-class _Listener:
+class _Listener(Listener):
     db: Database
     lease: Lease
     unwanted: Callable[[], bool]

@@ -3,6 +3,7 @@
 So a message may be lost or delivered twice, and the broker never sees a user's data.
 """
 
+import ssl
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,6 +30,8 @@ class Broker:
         if settings.broker_url:
             url = settings.broker_url.get_secret_value()
             options: dict[str, Any] = {"socket_connect_timeout": 1, "socket_timeout": 5}
+            if url.startswith("rediss:"):  # Left to itself, kombu trusts any certificate.
+                self.celery.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
         else:
             url = "sqlite://localhost"
             options = {"path": str(settings.local("broker.db"))}
@@ -40,6 +43,7 @@ class Broker:
             broker_transport_options=options,
             broker_connection_max_retries=None,
             broker_connection_retry_on_startup=True,
+            broker_channel_error_retry=True,  # As from a Redis that is full, or now a replica.
             task_default_queue=QUEUE,
             task_ignore_result=True,
             # A busy worker then holds no message that an idle one could have.
@@ -60,7 +64,9 @@ class Broker:
         try:
             with self._line() as connection:
                 for _ in range(count):
-                    self.celery.send_task(TASK, connection=connection, retry=False)
+                    self.celery.send_task(
+                        TASK, connection=connection, retry=False, ignore_result=True
+                    )
         except UnavailableError as error:
             self._resting_until = time.monotonic() + _REST_SECONDS
             log.warning(str(error))

@@ -69,7 +69,9 @@ def read(stored: Iterable[bytes]) -> list[Bulk]:
     pages: list[Bulk] = []
     for page in map(unpack, stored):
         first = (pages or [page])[0].cubes
-        cubes = {name: cube if ROW in cube.axes else first[name] for name, cube in page.cubes.items()}
+        cubes = {
+            name: cube if ROW in cube.axes else first[name] for name, cube in page.cubes.items()
+        }
         pages.append(Bulk(cubes, page.curves))
     return pages
 

@@ -54,7 +54,7 @@ def run_worker(settings: Settings, server: ForkServer) -> None:
     )
     log.info("worker loading; the first start compiles kernels, which takes a while")
     gc.freeze()  # Keeps later collections short.
-    worker.pool.build()
+    worker.pool.tend()
     with upkeep(worker, broker.trim):
         log.info("worker ready", slots=settings.workers)
         consumer.start()

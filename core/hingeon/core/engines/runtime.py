@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from functools import cached_property, reduce
-from operator import and_
 
 import numpy as np
 
@@ -128,7 +127,8 @@ def _first_twins(stacks: list[Array]) -> Array:
 
     def same_as(draw: int) -> Array:
         alike = (stack[draw + 1 :] == stack[draw] for stack in stacks)
-        return reduce(and_, (a[..., 0] if a.shape[-1] == 1 else a.all(axis=-1) for a in alike))
+        whole = (each[..., 0] if each.shape[-1] == 1 else each.all(axis=-1) for each in alike)
+        return np.asarray(reduce(np.logical_and, whole))
 
     twins = np.repeat(np.arange(1, draws + 1, dtype=np.int8)[:, None], count, axis=1)
     unchanged = same_as(0)

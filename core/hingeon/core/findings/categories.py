@@ -70,9 +70,9 @@ def _look_ups(study: Study) -> Iterator[tuple[str, Array]]:
         if (known := next((levels for levels in stated if levels is not None), None)) is not None:
             yield node.input[0], known
     for node in study.model.graph.nodes:  # An embedding counts a negative index from its end.
-        if node.op_type == "Gather" and node.input[1] in study.lineage.owners:
-            if shape := study.model.graph.constant_shape(node.input[0]):
-                yield node.input[1], np.arange(shape[attribute(node, "axis", 0)])
+        embeds = node.op_type == "Gather" and node.input[1] in study.lineage.owners
+        if embeds and (shape := study.model.graph.constant_shape(node.input[0])):
+            yield node.input[1], np.arange(shape[attribute(node, "axis", 0)])
 
 
 def _unknown(values: Array, known: Array) -> Array:

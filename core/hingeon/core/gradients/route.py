@@ -11,13 +11,13 @@ import numpy as np
 from onnx import NodeProto, helper
 
 from hingeon.core.arrays import Array, Arrays
+from hingeon.core.engines.links import LINKS
 from hingeon.core.errors import RefusalError, listing
 from hingeon.core.gradients.kinds import KNOWN, differentiable, reads_values
 from hingeon.core.model.graph import CARRIERS, Graph, attribute, constant_node, reads
 
 _ENCODERS = frozenset({"CategoryMapper", "Imputer", "LabelEncoder", "OneHotEncoder"})
 _DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
-_LINKS = {"NONE": "Identity", "LOGISTIC": "Sigmoid", "SOFTMAX": "Softmax"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +131,7 @@ def spelled_out(graph: Graph) -> Graph:
 
 def _linear_layer(node: NodeProto) -> list[NodeProto]:
     scores = node.output[-1]
-    link = _LINKS.get(attribute(node, "post_transform", "NONE"))
+    link = LINKS.get(attribute(node, "post_transform", "NONE"))
     biases = attribute(node, "intercepts", np.zeros(attribute(node, "targets", 1), np.float32))
     if link is None or not len(biases):
         return []

@@ -55,7 +55,7 @@ def run(study: Study, options: Coefficients, piece: Piece, progress: Progress) -
     column has a variance of exactly 0.
     """
     layout, weights, own = design(study, filled=True), study.sample.weights(), piece.span("rows")
-    first = 0 if weights is None else int(weights.argmax())
+    first = int(weights.argmax())
     heaviest = slice(first, first + 1)
     x_origin, y_origin = layout.matrix(heaviest), _fitted_values(study, options, heaviest)
     size = layout.width + y_origin.size + 1
@@ -64,7 +64,7 @@ def run(study: Study, options: Coefficients, piece: Piece, progress: Progress) -
         block = np.ones((rows.stop - rows.start, size))
         np.subtract(layout.matrix(rows), x_origin, out=block[:, : layout.width])
         block[:, layout.width : -1] = _fitted_values(study, options, rows) - y_origin
-        if weights is not None:
+        if study.options.sample_weight:
             block *= np.sqrt(weights[rows, None] / weights[first])
         products += block.T @ block
         progress((rows.stop - own.start) / (own.stop - own.start))

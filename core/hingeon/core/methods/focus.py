@@ -1,5 +1,6 @@
 """Which of a scale's outputs LIME and occlusion explain: all of them, or one class a row."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -64,17 +65,20 @@ def focus(study: Study, scale: Scale, asked: Label | None, *, top_class: bool) -
     """With no class `asked` for, each row's `top_class` is explained, or else every output."""
     reading = study.reading
     labels = reading.classes or tuple(range(reading.width))
+    fixed = None if asked is None else position_of(study, labels, asked)
+    scores_classes = reading.width > 1 and (bool(reading.classes) or study.task_is_guessed)
+    shares = scale.name == "output" and reading.kind != "margin"
+    single = len(labels) > 1 and (fixed is not None or (top_class and scores_classes))
+    return Focus(scale, labels, single, fixed, float(shares))
+
+
+def position_of(study: Study, labels: Sequence[Label], asked: Label) -> int:
+    """Where the `explained_class` is among a model's classes, or its outputs' numbers."""
     try:
-        fixed = None if asked is None else positive_position(labels, asked)
+        return positive_position(tuple(labels), asked) or 0
     except RefusalError:
         raise RefusalError(
             "unknown_label",
             f"`explained_class` is {asked!r}, but the model's "
-            f"{'classes' if reading.classes else 'outputs'} are {listing(labels)}.",
+            f"{'classes' if study.reading.classes else 'outputs'} are {listing(labels)}.",
         ) from None
-    # With no target, a classifier's logits look just like a regressor's several outputs.
-    guessed = study.truth is None and study.wiring.sources["task"] == "inferred"
-    scores_classes = reading.width > 1 and (bool(reading.classes) or guessed)
-    shares = scale.name == "output" and reading.kind != "margin"
-    single = len(labels) > 1 and (fixed is not None or (top_class and scores_classes))
-    return Focus(scale, labels, single, fixed, float(shares))

@@ -14,13 +14,6 @@ from hingeon.core.engines.base import Player
 from hingeon.core.engines.coalitions import Coalitions
 from hingeon.core.errors import RefusalError
 from hingeon.core.methods.focus import Focus, focus
-from hingeon.core.methods.gradients.feeds import (
-    companions,
-    token_arrays,
-    token_inputs,
-    without_inputs,
-)
-from hingeon.core.methods.gradients.options import TokenOptions
 from hingeon.core.methods.local import (
     Background,
     BaselineOptions,
@@ -28,8 +21,14 @@ from hingeon.core.methods.local import (
     explained,
     local_result,
 )
-from hingeon.core.methods.local.options import Count
+from hingeon.core.methods.local.options import Count, TokenOptions
 from hingeon.core.methods.local.rows import input_shape
+from hingeon.core.methods.local.tokens import (
+    companions,
+    token_arrays,
+    token_inputs,
+    without_inputs,
+)
 from hingeon.core.options import Label
 from hingeon.core.results import Result
 from hingeon.core.scales import ScaleName, scale_of

@@ -33,7 +33,9 @@ class Session:
             # Inside the model's bytes, large weights would be copied four times for each session.
             model = graph.cut(inputs, outputs, light=True)
             lent = [t.name for t in model.graph.initializer if t.data_location == t.EXTERNAL]
-            self._weights = [onnxruntime.OrtValue.ortvalue_from_numpy(graph.constant(n)) for n in lent]
+            self._weights = [
+                onnxruntime.OrtValue.ortvalue_from_numpy(graph.constant(n)) for n in lent
+            ]
             if lent:
                 options.add_external_initializers(lent, self._weights)
             self._session = onnxruntime.InferenceSession(

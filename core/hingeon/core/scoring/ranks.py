@@ -17,7 +17,6 @@ from hingeon.core.model.prediction import Prediction
 from hingeon.core.scoring.base import Builder, ColumnMetric, Metric, Truth, unsuited
 
 
-
 @dataclass(frozen=True)
 class _Contest:
     """One class against some others."""
@@ -106,7 +105,9 @@ def _add_influences(
 ) -> None:
     for row in range(len(signed)):
         side = unsigned(signed[row] < 0)
-        influences[row] += (slopes[step_of[row], side] + slopes[0, side]) * abs(signed[row]) * factor
+        influences[row] += (
+            (slopes[step_of[row], side] + slopes[0, side]) * abs(signed[row]) * factor
+        )
 
 
 def _areas(

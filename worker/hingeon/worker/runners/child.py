@@ -18,6 +18,7 @@ from hingeon.core.errors import RefusalError
 from hingeon.core.model.model import Model, load_model
 from hingeon.core.request import Request
 from hingeon.core.results import Failure, Outcome
+from hingeon.core.warm import warm_up
 from hingeon.worker import chunks
 from hingeon.worker.logs import trace
 from hingeon.worker.packing import pack_arrays, unpack_arrays
@@ -32,6 +33,7 @@ _NOT_IN_SUMMARY: Any = {
 _PROGRESS_SECONDS = 0.1
 _NEVER_SHARDED, _ALWAYS_SHARDED = 0.05, 1.0  # CPU seconds.
 _SECONDS_A_VALUE = 5e-8
+_ROOM_MEGABYTES = 48
 
 
 @cache
@@ -67,6 +69,13 @@ class Bench:
         self._table: tuple[tuple[Path, str | None], Table] | None = None
         self._audit: tuple[str, Audit] | None = None
         self._plan = lru_cache(maxsize=1)(Plan.model_validate_json)
+
+    def rehearse(self) -> Reply:
+        """While nobody waits, take the page faults that would double a short job's time: those of
+        the memory that is shared with the fork server, and those of some room to work in."""
+        warm_up()
+        _ = [b"." * 2**20 for _ in range(_ROOM_MEGABYTES)]
+        return Tag.OUTPUT, b""
 
     def describe(self, work: Work) -> Reply:
         if work.model_id.startswith("dataset"):
@@ -113,7 +122,7 @@ class Bench:
         for position, result in enumerate(outcome.results):
             for first_row, page in chunks.split(result.bulk) if result.bulk else ():
                 chunk = Chunk(position, first_row, chunks.pack(page))
-                self._worker.send_bytes(Tag.CHUNK + chunk.encode())
+                self._worker.send_bytes(chunk.encode())
         finished = Finished(
             summary=_summary(plan, **outcome.model_dump(exclude=_NOT_IN_SUMMARY)),
             results=[result.model_dump_json() for result in outcome.results],

@@ -46,6 +46,7 @@ class ForkServer:
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,  # Ctrl-C is for the worker, which drains first.
             )
+        self.warm = warm
         self._lock = threading.Lock()
         self._build: str | None = None
 

@@ -1,5 +1,6 @@
 """Warm runners. They are the only cache of parsed uploads, so deletion must reach here."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -11,6 +12,7 @@ from hingeon.worker.runners.runner import Runner
 from hingeon.worker.settings import Settings
 
 _MOST_SEEN = 500  # Uploads that one runner may open before it is retired.
+_QUIET_SECONDS = 1.0
 
 
 class Pool:
@@ -24,6 +26,7 @@ class Pool:
         self._idle: list[Runner] = []  # The longest idle first.
         self._busy: set[Runner] = set()
         self._spare: Runner | None = None
+        self._last_used = -math.inf
 
     def build(self) -> str:
         """Wait until runners can be made, and name their code."""
@@ -45,7 +48,8 @@ class Pool:
         try:
             yield runner
         finally:
-            runner.job_id, runner.idle_since = job_id, time.monotonic()
+            runner.job_id = job_id
+            runner.idle_since = self._last_used = time.monotonic()
             reusable = runner.model and runner.alive and len(runner.seen) < _MOST_SEEN
             with self._lock:
                 self._busy.remove(runner)
@@ -87,6 +91,9 @@ class Pool:
 
         self.evict(surplus)
         spare = self._fork()
+        quiet = not self._busy and time.monotonic() > self._last_used + _QUIET_SECONDS
+        if quiet and self._server.warm and not spare.rehearsed:
+            spare.rehearse()
         with self._lock:
             self._spare = spare
 

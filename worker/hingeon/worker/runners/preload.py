@@ -22,6 +22,7 @@ import hingeon.core
 from hingeon.worker.runners.forkserver import NUMBER
 
 _PR_SET_PDEATHSIG = 1
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def build(versions: dict[str, str]) -> int:
@@ -65,7 +66,11 @@ def _be_runner(serve: Callable[[Connection], None], descriptor: int) -> NoReturn
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         if sys.platform == "linux":
-            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            libc = ctypes.CDLL(None)
+            libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            # A block's arrays then reuse the last one's memory, and do not fault in their own.
+            libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+            libc.mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
             with suppress(OSError):  # When the machine runs out of memory, runners go first.
                 Path("/proc/self/oom_score_adj").write_text("1000")
         serve(Connection(descriptor))

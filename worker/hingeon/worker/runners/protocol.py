@@ -57,7 +57,8 @@ class Chunk(NamedTuple):
     body: bytes
 
     def encode(self) -> bytes:
-        return b"%d %d %b" % self
+        """With its tag, which saves a copy."""
+        return b"%b%d %d %b" % (Tag.CHUNK.value, *self)
 
     @classmethod
     def decode(cls, message: bytes) -> "Chunk":

@@ -4,7 +4,6 @@ import json
 import signal
 import time
 from contextlib import suppress
-from typing import Protocol
 
 import psutil
 
@@ -17,13 +16,14 @@ from hingeon.worker.runners.protocol import Chunk, Finished, Planned, Tag
 _WATCH_SECONDS = 0.05
 
 
-class Listener(Protocol):
+class Listener:
     """Hears of a call while it runs. Whatever it raises kills the runner."""
 
     def watch(self, progress: float) -> None:
         """Called many times a second."""
 
-    def keep(self, chunk: Chunk) -> None: ...
+    def keep(self, chunk: Chunk) -> None:
+        """Called with each part of a result's bulk."""
 
 
 class CrashError(RefusalError):
@@ -50,6 +50,7 @@ class Runner:
         self.seen: set[str] = set()
         """Every upload that it has opened."""
         self.idle_since = time.monotonic()
+        self.rehearsed = False
 
     @property
     def alive(self) -> bool:
@@ -94,6 +95,12 @@ class Runner:
         raise RefusalError(
             "internal_error", "Hingeon met a fault of its own. The worker's log shows where."
         )
+
+    def rehearse(self) -> None:
+        """For a spare. If this kills it, the pool finds that out as for any other death."""
+        self.rehearsed = True
+        with suppress(RefusalError):
+            self.call(Listener(), "rehearse")
 
     def kill(self) -> int | None:
         """Returns the exit code, if that can still be known."""

@@ -18,8 +18,11 @@ import psutil
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
+from hingeon.core.arrays import spans
 from hingeon.worker.errors import UnavailableError
 from hingeon.worker.settings import Settings
+
+_PART_BYTES = 8 * 2**20  # The client gives each request 30 seconds, its body included.
 
 
 class Blobs(ABC):
@@ -118,7 +121,7 @@ class Bucket(Blobs):
     @_reaching_storage()
     def put(self, folder: str, files: Sequence[BinaryIO]) -> None:
         for number, file in enumerate(files):
-            self._store.put(f"{folder}/{number}", file, chunk_size=8 * 2**20, max_concurrency=2)
+            self._store.put(f"{folder}/{number}", file, chunk_size=_PART_BYTES, max_concurrency=2)
 
     @_reaching_storage()
     def paths(self, folder: str, count: int) -> list[Path] | None:
@@ -131,13 +134,14 @@ class Bucket(Blobs):
 
     def _download(self, key: str, path: Path) -> bool:
         try:
-            chunks = self._store.get(key).stream()
+            size = self._store.head(key)["size"]
         except FileNotFoundError:
             return False
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(".part")
         with partial.open("wb") as copy:
-            copy.writelines(chunks)
+            for part in spans(size, _PART_BYTES):
+                copy.write(self._store.get_range(key, start=part.start, end=part.stop))
         partial.rename(path)
         return True
 

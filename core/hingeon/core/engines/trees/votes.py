@@ -5,6 +5,7 @@ A vote follows from the leaf alone, so onnxruntime works it out once for each le
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from onnx import NodeProto, helper
@@ -80,7 +81,9 @@ def _sums(tree: Ensemble, part: TreePart, count: int) -> Array:
 
 def _merged(trees: list[Ensemble], votes: list[Array]) -> Ensemble:
     firsts = np.cumsum([0, *(len(tree.modes) for tree in trees[:-1])])
-    fields = {name: np.concatenate([getattr(t, name) for t in trees]) for name in _NODE_FIELDS}
+    fields: dict[str, Any] = {
+        name: np.concatenate([getattr(tree, name) for tree in trees]) for name in _NODE_FIELDS
+    }
     leaves, width = np.flatnonzero(fields["modes"] == Mode.LEAF), votes[0].shape[1]
     values = np.concatenate([v[: len(t.modes)] for t, v in zip(trees, votes, strict=True)])
     return replace(

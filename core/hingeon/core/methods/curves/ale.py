@@ -55,7 +55,7 @@ def run(study: Study, options: Ale, piece: Piece, progress: Progress) -> Arrays:
             np.copyto(source.feature(feature), column[points], where=places >= 0)
     donors = np.arange(study.rows) - rows.start + [[0], [count]]
 
-    weights = grids.row_weights(study)
+    weights = study.sample.shares()
     rises = np.zeros((len(curves), max(map(len, curves)) + 1, len(scale.outputs)))
     done = 0
     for block in moved(scale, curves, rows, source, donors):
@@ -78,7 +78,7 @@ def merge(study: Study, options: Ale, parts: Sequence[tuple[Piece, Arrays]]) -> 
     for piece, arrays in parts:
         for total, part in zip(rises[piece.span("players")], arrays["rises"], strict=True):
             total += part[: len(total)]
-    weights = grids.row_weights(study)
+    weights = study.sample.shares()
     drawn = [_curve(grid, rise, weights) for grid, rise in zip(curves, rises, strict=True)]
     return [curve_result(options, scale, drawn, "Accumulated local effects, centred on 0")]
 
@@ -112,12 +112,12 @@ def _grids(study: Study, options: Ale) -> list[Grid]:
 def _edges(study: Study, name: str, bins: int) -> Grid:
     """Every edge is a value in the data, so no bin is empty. A bin holds its upper edge."""
     values, weights = study.frame.feature(study.players[name][0]), study.sample.weights()
-    there = np.isfinite(values) & (True if weights is None else weights > 0)
+    there = np.isfinite(values) & (weights > 0)
     edges = values[there]
     if len(edges):
-        weights = weights[there] if weights is not None and np.ptp(weights) else None
+        uneven = weights[there] if np.ptp(weights) else None
         edges = np.quantile(
-            edges, np.arange(bins + 1) / bins, method="inverted_cdf", weights=weights
+            edges, np.arange(bins + 1) / bins, method="inverted_cdf", weights=uneven
         )
     grid = grids.number_grid(study, name, edges)
     return replace(grid, places=np.where(there, np.searchsorted(grid.labels[1:], values), -1))
@@ -128,7 +128,7 @@ def _by_likeness(study: Study, levels: Grid) -> Array:
 
     It is that of the levels' standardized means along their first principal axis.
     """
-    weights = grids.row_weights(study) * (levels.places >= 0)
+    weights = study.sample.shares() * (levels.places >= 0)
     rows = np.flatnonzero(weights)
     rows = rows[:: len(rows) // _LIKENESS_ROWS + 1]
     others = [f for f in range(study.frame.width) if not grids.has_levels(study, (f,))]

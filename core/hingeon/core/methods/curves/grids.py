@@ -44,12 +44,6 @@ class Grid:
         )
 
 
-def row_weights(study: Study) -> Floats:
-    """They sum to 1."""
-    weights = study.sample.weights()
-    return np.full(study.rows, 1 / study.rows) if weights is None else weights / weights.sum()
-
-
 def shares(places: Array, count: int, weights: Floats) -> Floats:
     """The weight of the rows at each of `count` places."""
     return np.asarray(np.bincount(places + 1, weights, count + 1)[1:], np.float64)
@@ -75,7 +69,7 @@ def level_grid(study: Study, name: str, most: int) -> Grid:
         )
     columns = [each[first] for each in values]
     grid = Grid(name, player, columns, _labels(study, player, columns), places.ravel(), True)
-    weight = shares(grid.places, len(grid), row_weights(study))
+    weight = shares(grid.places, len(grid), study.sample.shares())
     if len(player) == 1 and columns[0].dtype.kind == "f" and np.isfinite(columns[0]).any():
         weight[~np.isfinite(columns[0])] = -1
     commonest = np.argsort(-weight, kind="stable")[: min(most, max((weight > 0).sum(), 1))]

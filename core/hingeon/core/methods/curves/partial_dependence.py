@@ -73,7 +73,7 @@ def plan(study: Study, options: PartialDependence) -> list[Piece]:
 def run(study: Study, options: PartialDependence, piece: Piece, progress: Progress) -> Arrays:
     scale, rows = scale_of(study, options.scale), piece.span("rows")
     curves = _curves(study, options)[piece.span("players")]
-    source, weights = grids.source_of(study, curves), grids.row_weights(study)
+    source, weights = grids.source_of(study, curves), study.sample.shares()
     count, width = rows.stop - rows.start, len(scale.outputs)
     arrays = {"sums": np.zeros((len(curves), len(source), width))}
     done, total = 0, count * sum(map(len, curves))
@@ -108,7 +108,7 @@ def merge(
         for at, number in enumerate(range(*piece.spans["players"])):
             means[number] += arrays["sums"][at, : len(curves[number])]
             strips[number] += [arrays.pop(f"ice{at}")] if options.ice else []
-    weights, drawn = grids.row_weights(study), []
+    weights, drawn = study.sample.shares(), []
     for curve, axes, mean, ice in zip(curves, _axes(study, options), means, strips, strict=True):
         names, shape = ["grid", "second_grid"][: len(axes)], [len(axis) for axis in axes]
         along = " ".join(names)

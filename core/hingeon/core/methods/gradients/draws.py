@@ -17,7 +17,14 @@ from hingeon.core.methods.gradients import feeds
 from hingeon.core.methods.gradients.options import GradientOptions
 from hingeon.core.methods.gradients.reader import ENGINE, Reader, Rows
 from hingeon.core.methods.gradients.target import Target
-from hingeon.core.methods.local import Background, explained, joined, local_result, row_pieces
+from hingeon.core.methods.local import (
+    Background,
+    explained,
+    joined,
+    local_result,
+    row_pieces,
+    tokens,
+)
 from hingeon.core.results import Finding, Result
 from hingeon.core.study import Study
 
@@ -74,8 +81,8 @@ def drawn_method(
 
 def _plan(study: Study, options: GradientOptions, recipe: Recipe) -> list[Piece]:
     sites = feeds.sites_of(recipe.target.scale.study, options.hold)
-    shown = feeds.without_inputs(study, sites.held)
-    feeds.token_arrays(shown, options)
+    shown = tokens.without_inputs(study, sites.held)
+    tokens.token_arrays(shown, options)
     outputs = len(recipe.target.scale.outputs)
     passes = 2 + 2 * outputs * recipe.draws * recipe.steps
     passes += len(recipe.weights) * bool(sites.route.sides)
@@ -190,10 +197,10 @@ def _to_players(study: Study, sites: feeds.Sites) -> Any:
     """A sparse matrix that sums the sites' features into the players that get attributions."""
     from scipy import sparse
 
-    shown = feeds.without_inputs(study, sites.held)
+    shown = tokens.without_inputs(study, sites.held)
     features = np.concatenate(list(sites.features.values()))
     slots = np.flatnonzero(features >= 0)
-    places = slots, feeds.player_numbers(shown)[features[slots]]
+    places = slots, tokens.player_numbers(shown)[features[slots]]
     shape = len(features), len(shown.all_players)
     return sparse.csr_array((np.ones(len(slots), np.float32), places), shape)
 
@@ -203,7 +210,7 @@ def _merge(
 ) -> Sequence[Result | Finding]:
     target, references = recipe.target, recipe.references
     held = feeds.sites_of(target.scale.study, options.hold).held
-    shown = feeds.without_inputs(study, held)
+    shown = tokens.without_inputs(study, held)
     measured = recipe.measured
     if references is not None:
         measured += f" against {references if references == 'zeros' else references.wording}"
@@ -220,7 +227,7 @@ def _merge(
         predictions=arrays["predictions"],
         additive=recipe.additive,
         standard_errors=arrays.get("standard_errors"),
-        extras=target.arrays(arrays["choices"]) | feeds.token_arrays(shown, options),
+        extras=target.arrays(arrays["choices"]) | tokens.token_arrays(shown, options),
         engine=ENGINE,
         engine_note=None,
         background_size=None if references is None else len(recipe.weights),

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, FiniteFloat, StrictInt
 
-from hingeon.core.methods.local import LocalOptions
+from hingeon.core.methods.local.options import LocalOptions, TokenOptions
 from hingeon.core.options import Label
 
 Samples = Annotated[StrictInt, Field(ge=1, le=1_000_000)]
@@ -21,14 +21,6 @@ class TargetOptions(LocalOptions):
     scale: Literal["margin", "output"] | None = None
     """margin explains the value before a last softmax or sigmoid, and output the value after it.
     Default: whichever the model gives."""
-
-
-class TokenOptions(LocalOptions):
-    """For a method whose features may be tokens."""
-
-    tokens: str | None = None
-    """An array of the dataset with the tokens as text, to carry into the result. Default: the
-    array named tokens, if there is one."""
 
 
 class GradientOptions(TargetOptions, TokenOptions):

@@ -8,7 +8,6 @@ from pydantic import Field, StrictInt
 
 from hingeon.core.errors import RefusalError
 from hingeon.core.methods.base import Method
-from hingeon.core.methods.gradients import feeds
 from hingeon.core.methods.gradients.draws import Recipe, drawn_method
 from hingeon.core.methods.gradients.options import Amount, GradientOptions, Samples
 from hingeon.core.methods.gradients.reader import Reader
@@ -20,6 +19,7 @@ from hingeon.core.methods.local import (
     BaselineOptions,
     background,
     baseline,
+    tokens,
 )
 from hingeon.core.methods.local.rows import input_shape
 from hingeon.core.study import Study
@@ -54,7 +54,7 @@ class GradientShap(GradientOptions, BackgroundOptions):
 def references(study: Study, options: BaselineOptions) -> Background | Literal["zeros"]:
     """Zeros are zeros at the sites: for tokens an empty embedding, and not the token number 0."""
     widths = {len(feed.columns) for feed in study.sample.feeds.values()}
-    shaped = input_shape(study) or (feeds.token_inputs(study) and len(widths) == 1)
+    shaped = input_shape(study) or (tokens.token_inputs(study) and len(widths) == 1)
     if options.baseline == "zeros" or (options.baseline is None and shaped):
         return "zeros"
     return baseline(study, options)

@@ -13,9 +13,8 @@ from hingeon.core.errors import RefusalError
 from hingeon.core.gradients.route import varying_tensors
 from hingeon.core.gradients.taps import Taps
 from hingeon.core.methods.base import Method, Piece, Progress
-from hingeon.core.methods.gradients import feeds
-from hingeon.core.methods.gradients.options import TokenOptions
-from hingeon.core.methods.local import explained, joined, local_result, row_pieces
+from hingeon.core.methods.local import explained, joined, local_result, row_pieces, tokens
+from hingeon.core.methods.local.options import TokenOptions
 from hingeon.core.model.graph import CARRIERS, Graph
 from hingeon.core.results import Result
 from hingeon.core.scales import Scale
@@ -55,7 +54,7 @@ def plan(study: Study, options: AttentionRollout) -> list[Piece]:
         detail = f"`position` is {options.position}, but a row has {layers.tokens:,} tokens."
         raise RefusalError("conflicting_options", detail)
     if shown is not None:
-        feeds.token_arrays(shown, options)
+        tokens.token_arrays(shown, options)
     elif study.options.groups or study.options.only or options.tokens:
         raise RefusalError(
             "conflicting_options",
@@ -91,7 +90,7 @@ def merge(
     if shown is not None:
         ids = study.frame.inputs[_token_input(study)].owners
         by_player = np.zeros((len(shares), len(shown.all_players)))
-        np.add.at(by_player.T, feeds.player_numbers(shown)[ids], shares.T)
+        np.add.at(by_player.T, tokens.player_numbers(shown)[ids], shares.T)
         shares = by_player
     source = "all tokens alike" if options.position == "mean" else f"token {options.position}"
     result = local_result(
@@ -102,7 +101,7 @@ def merge(
         measured=f"A diagnostic and no attribution: attention rolled out through {layers.count} "
         "layers, with heads averaged and the residual counted as half",
         features=None if shown else [f"token {at}" for at in range(layers.tokens)],
-        extras=feeds.token_arrays(shown, options) if shown else None,
+        extras=tokens.token_arrays(shown, options) if shown else None,
         engine=study.runtime.name,
         engine_note=None,
     )
@@ -149,11 +148,11 @@ def _shown(study: Study) -> Study | None:
     ids = _token_input(study)
     if not ids or len(study.sample.feeds[ids].columns) != _layers(study).tokens:
         return None
-    return feeds.without_inputs(study, [name for name in study.frame.inputs if name != ids])
+    return tokens.without_inputs(study, [name for name in study.frame.inputs if name != ids])
 
 
 def _token_input(study: Study) -> str:
-    return next((n for n in feeds.token_inputs(study) if n not in feeds.companions(study)), "")
+    return next((n for n in tokens.token_inputs(study) if n not in tokens.companions(study)), "")
 
 
 METHOD = Method(AttentionRollout, plan, run, merge, kind="local", suits=suits)

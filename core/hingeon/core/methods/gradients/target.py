@@ -8,7 +8,8 @@ from onnx import helper
 
 from hingeon.core.arrays import Array, Arrays, Floats
 from hingeon.core.engines.base import Demand
-from hingeon.core.errors import RefusalError, listing
+from hingeon.core.errors import listing
+from hingeon.core.methods.focus import position_of
 from hingeon.core.methods.gradients.options import TargetOptions
 from hingeon.core.model.model import Model
 from hingeon.core.model.prediction import Prediction
@@ -116,17 +117,8 @@ def _scale(study: Study, wanted: ScaleName | None, default: ScaleName | None) ->
 def _fixed(study: Study, options: TargetOptions, labels: list[Label]) -> list[int] | None:
     reading = study.reading
     if options.explained_class is not None:
-        try:
-            return [positive_position(tuple(labels), options.explained_class) or 0]
-        except RefusalError:
-            raise RefusalError(
-                "unknown_label",
-                f"`explained_class` is {options.explained_class!r}, but the model's "
-                f"{'classes' if reading.classes else 'outputs'} are {listing(labels)}.",
-            ) from None
+        return [position_of(study, labels, options.explained_class)]
     if reading.classes:
         positive = positive_position(reading.classes, study.options.positive_class)
         return [0 if positive == 0 else 1] if reading.width == 1 else None
-    # With no target, a classifier's logits look just like a regressor's several outputs.
-    surely_values = study.truth is not None or study.wiring.sources["task"] != "inferred"
-    return list(range(len(labels))) if surely_values or reading.width == 1 else None
+    return None if study.task_is_guessed and reading.width > 1 else list(range(len(labels)))

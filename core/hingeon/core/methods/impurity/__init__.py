@@ -11,7 +11,7 @@ from hingeon.core.arrays import Array, Arrays, Floats
 from hingeon.core.errors import RefusalError
 from hingeon.core.methods.base import Method, MethodOptions, Piece, Progress
 from hingeon.core.methods.impurity import gains, loss_change
-from hingeon.core.methods.impurity.ensembles import Ensemble, ensembles, row_weights, unsuited
+from hingeon.core.methods.impurity.ensembles import Ensemble, ensembles, unsuited
 from hingeon.core.methods.impurity.training import Booster, boosters, is_boosted, summed, targets
 from hingeon.core.methods.pieces import cut, piece_count
 from hingeon.core.results import Importance, Result
@@ -95,7 +95,8 @@ def plan(study: Study, options: Impurity) -> list[Piece]:
 def run(study: Study, options: Impurity, piece: Piece, progress: Progress) -> Arrays:
     if options.measure == "loss_change":
         return loss_change.run(study, _whole(study, options), piece, progress)
-    trees, boosted, weights = piece.span("trees"), _boosted(study, options), row_weights(study)
+    trees, boosted = piece.span("trees"), _boosted(study, options)
+    weights = study.sample.weights()  # As given, since a booster's penalties make scale matter.
     credits = (
         _of_stages(study, options, weights)
         if boosted

@@ -88,12 +88,6 @@ def ensembles(study: Study) -> list[Ensemble]:
     return study.memo.get(ensembles, find)
 
 
-def row_weights(study: Study) -> Floats:
-    """As given, since a booster's penalties make their scale matter."""
-    weights = study.sample.weights()
-    return np.ones(study.rows) if weights is None else weights
-
-
 def unsuited(study: Study) -> str | None:
     if not (found := ensembles(study)):
         return "It has no trees that split on single features."

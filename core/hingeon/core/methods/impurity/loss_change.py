@@ -8,7 +8,7 @@ from hingeon.core.arrays import Arrays, Floats, spans
 from hingeon.core.engines.treeshap import TreeGame
 from hingeon.core.errors import RefusalError
 from hingeon.core.methods.base import Piece, Progress
-from hingeon.core.methods.impurity.ensembles import Ensemble, row_weights
+from hingeon.core.methods.impurity.ensembles import Ensemble
 from hingeon.core.methods.impurity.training import Booster, targets, tree_sums
 from hingeon.core.methods.pieces import cut, piece_count
 from hingeon.core.study import Study
@@ -26,7 +26,7 @@ def plan(study: Study, booster: Booster) -> list[Piece]:
 
 def run(study: Study, booster: Booster, piece: Piece, progress: Progress) -> Arrays:
     """Weighted sums of the loss without each player, and last of the loss as it is."""
-    y, weights, own = targets(study), row_weights(study), piece.span("rows")
+    y, weights, own = targets(study), study.sample.weights(), piece.span("rows")
     losses = np.zeros(len(study.players) + 1)
     for rows in spans(own.stop, _BLOCK_VALUES // (len(losses) * len(booster.start)), own.start):
         sums = booster.start + tree_sums(booster.ensembles, np.arange(rows.start, rows.stop))
@@ -42,7 +42,7 @@ def run(study: Study, booster: Booster, piece: Piece, progress: Progress) -> Arr
 
 def changes(study: Study, booster: Booster, parts: Sequence[Arrays]) -> Floats:
     """(players,). As in CatBoost, squared error is reported by its root."""
-    means = np.sum([part["losses"] for part in parts], axis=0) / row_weights(study).sum()
+    means = np.sum([part["losses"] for part in parts], axis=0) / study.sample.weights().sum()
     means = np.sqrt(means) if booster.loss == "squared error" else means
     return np.asarray(means[:-1] - means[-1])
 
@@ -67,5 +67,5 @@ def _game(study: Study, ensemble: Ensemble) -> TreeGame:
 
 
 def _ratios(study: Study, ensemble: Ensemble) -> Floats:
-    game, weights = _game(study, ensemble), row_weights(study)
+    game, weights = _game(study, ensemble), study.sample.weights()
     return study.memo.get(game, lambda: game.ratios(ensemble.codes, weights))

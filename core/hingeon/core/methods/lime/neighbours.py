@@ -42,10 +42,9 @@ class Neighbours:
         count: int,
         random: Generator,
     ) -> None:
-        weights, levelled = study.sample.weights(), categorical(study)
-        weights = np.ones(study.rows) if weights is None else weights
+        weights, levelled = study.sample.shares(), categorical(study)
         counted = np.flatnonzero(weights)
-        weights = weights[counted] / weights.sum()
+        weights = weights[counted]
         self.frame = study.frame.take(np.zeros(count, np.int64))
         self._columns = []
         for feature in range(study.frame.width):

@@ -22,6 +22,14 @@ class LocalOptions(MethodOptions):
     sample, whose size the result states."""
 
 
+class TokenOptions(LocalOptions):
+    """For a method whose features may be tokens."""
+
+    tokens: str | None = None
+    """An array of the dataset with the tokens as text, to carry into the result. Default: the
+    array named tokens, if there is one."""
+
+
 class BackgroundOptions(MethodOptions):
     """For a method that fills absent features from other rows."""
 

@@ -128,9 +128,7 @@ def local_result(
             kept = [name in study.players for name in study.all_players]
             values = values[:, kept]
             standard_errors = None if standard_errors is None else standard_errors[:, kept]
-    weights = sample.weights()
-    weights = np.ones(len(values)) if weights is None else weights
-    means = np.einsum("r,rfo->f", weights / weights.sum(), abs(values)) / values.shape[2]
+    means = np.einsum("r,rfo->f", sample.shares(), abs(values)) / values.shape[2]
     cubes: dict[str, tuple[str, ArrayLike | None]] = {
         "rows": ("row", sample.row_numbers),
         "features": ("feature", features),

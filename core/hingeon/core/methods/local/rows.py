@@ -65,14 +65,13 @@ def _background(study: Study, wanted: list[int] | int | str, field: str) -> Back
     def make() -> Background:
         uploaded = isinstance(wanted, str) and wanted != "all"
         sample = _uploaded(study, str(wanted), field) if uploaded else _chosen(study, wanted, field)
-        count, weights = len(sample.frame), sample.weights()
-        wording = f"{count:,} {'weighted ' * (weights is not None)}row{'s' * (count > 1)}"
+        count, weighted = len(sample.frame), bool(sample.named["sample_weight"])
+        wording = f"{count:,} {'weighted ' * weighted}row{'s' * (count > 1)}"
         if uploaded:
             wording += " of another dataset"
         elif isinstance(wanted, int) and count < study.rows:
             wording += f" sampled from {study.rows:,}"
-        weights = np.ones(count) if weights is None else weights
-        return Background(sample.frame, weights / weights.sum(), wording, sample)
+        return Background(sample.frame, sample.shares(), wording, sample)
 
     return study.memo.get((_background, field, repr(wanted)), make)
 
@@ -122,7 +121,6 @@ def _zeros(study: Study) -> Background:
 
 def _means(study: Study) -> Background:
     levelled, weights = categorical(study), study.sample.weights()
-    weights = np.ones(study.rows) if weights is None else weights
     tensors = {name: values.copy() for name, values in study.frame.tensors(slice(1)).items()}
     for name, columns in study.frame.inputs.items():
         for at, (feature, values) in enumerate(zip(columns.owners, columns.values.T, strict=True)):
