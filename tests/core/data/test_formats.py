@@ -45,6 +45,9 @@ HOLDERS = {
     "nullable pandas": lambda frame: frame.convert_dtypes(),
     "object pandas": lambda frame: frame.convert_dtypes().astype(object),
     "arrow": lambda frame: pa.Table.from_pandas(frame),
+    "arrow, as polars hands it over": lambda frame: pa.Table.from_pandas(frame).set_column(
+        3, "kind", pa.DictionaryArray.from_arrays([1, 0, 1], pa.array("ab", pa.string_view()))
+    ),
     "series": lambda frame: dict(frame.convert_dtypes().items()),
     "lists": lambda frame: frame.to_dict("list"),
 }

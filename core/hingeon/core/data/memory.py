@@ -72,4 +72,7 @@ def _series(series: Any) -> pa.Array:
 
 
 def _whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if pa.types.is_dictionary(column.type) and column.type.value_type == pa.string_view():
+        # polars' categories, which Arrow can neither decode nor write as they are.
+        column = column.cast(pa.dictionary(column.type.index_type, pa.large_string()))
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
