@@ -4,6 +4,7 @@ import io
 import json
 from functools import partial
 
+import httpx
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,6 +16,10 @@ from hingeon.service import exports
 from hingeon.worker import chunks
 from tests.exports import Case
 from tests.service.support import WIDTH, linear, run, table
+
+
+def stored(bulk, size=2**20):
+    return chunks.unpack(list(chunks.pack(bulk, size)).__getitem__)
 
 
 def result(service, files, method, **fields):
@@ -78,10 +83,9 @@ def test_gaps_and_users_text_survive_storage_and_stay_text():
         cells=("row feature", np.array([[-1.5, "@x"], [None, np.int64(3)]], object)),
         values=("row feature", [[np.nan, 1.0], [2.0, 3.0]]),
     )
-    stored = [chunks.pack(page) for _, page in chunks.split(bulk, size=1)]
-    assert len(stored) == 2
-    assert chunks.join([chunks.unpack(chunk) for chunk in stored]) == bulk
-    file = io.BytesIO(b"".join(exports.stream("csv", {}, chunks.read(stored), slice(None))))
+    for rows in ([0, 1], [1], [1, 0], []):
+        assert stored(bulk, 7).take(np.array(rows, int)) == bulk.take(np.array(rows, int))
+    file = io.BytesIO(b"".join(exports.stream("csv", {}, stored(bulk, 7))))
     text = pd.read_csv(file, dtype=str, keep_default_na=False)
     assert text["feature"].tolist() == ["'=cmd()", "'-é\n"] * 2
     assert text["cell"].tolist() == ["-1.5", "'@x", "", "3"]
@@ -89,7 +93,7 @@ def test_gaps_and_users_text_survive_storage_and_stay_text():
 
 
 @pytest.mark.parametrize("format", ["json", "csv", "parquet", "npz"])
-def test_a_download_is_the_same_however_the_rows_were_stored(format):
+def test_a_download_is_the_same_however_the_rows_were_stored(format, monkeypatch):
     texts = np.array([[None, None], ["a long one", None], [None, "b"]], object)
     bulk = Bulk.of(
         features=("feature", ["x", "y"]),
@@ -98,8 +102,9 @@ def test_a_download_is_the_same_however_the_rows_were_stored(format):
     )
     downloads = []
     for size in (1, 10**6):
-        pages = chunks.read(chunks.pack(page) for _, page in chunks.split(bulk, size))
-        file = io.BytesIO(b"".join(exports.stream(format, {"kind": "local"}, pages, slice(None))))
+        monkeypatch.setattr(exports, "_AT_ONCE", size)
+        monkeypatch.setattr(exports, "_TABLE_BYTES", size)
+        file = io.BytesIO(b"".join(exports.stream(format, {"kind": "local"}, stored(bulk, size))))
         if format == "npz":
             downloads.append({name: each.tolist() for name, each in np.load(file).items()})
         else:
@@ -112,4 +117,23 @@ def test_a_download_is_the_same_however_the_rows_were_stored(format):
 def test_one_long_text_does_not_blow_up_an_npz_file():
     bulk = Bulk.of(texts=("row", np.array(["x" * 10**6, *[""] * 10**4], object)))
     with pytest.raises(RefusalError, match="parquet"):
-        exports.stream("npz", {}, [bulk], slice(None))
+        exports.stream("npz", {}, stored(bulk))
+
+
+def test_a_page_reads_only_its_own_chunks():
+    bulk = Bulk.of(values=("row feature", np.arange(10**5).reshape(-1, 10)))
+    every, asked = list(chunks.pack(bulk, 1000)), []
+    page = chunks.unpack(lambda number: asked.append(number) or every[number]).page(5000, 2)
+    assert np.array_equal(page["values"], bulk["values"][5000:5002])
+    assert len(asked) <= 3
+
+
+def test_a_download_breaks_off_if_its_job_is_deleted(service):
+    method = {"method": "partial_dependence", "ice": True}
+    job = run(service, {"model": linear(), "data": table(rows=8000)}, methods=json.dumps(method))
+    path = f"/v1/jobs/{job['id']}"
+    with service.stream("GET", f"{path}/results/0", params={"format": "npz"}) as download:
+        assert download.status_code == 200
+        service.delete(path).raise_for_status()
+        with pytest.raises(httpx.RemoteProtocolError):
+            download.read()

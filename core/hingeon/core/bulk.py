@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hingeon.core.arrays import Array, Arrays, as_lists
+from hingeon.core.arrays import Array, Arrays, as_lists, spans
 
 ROW = "row"
 """The axis that pages are cut along. An array that has it has it first."""
@@ -58,6 +58,14 @@ class Bulk:
         if any(ROW in cube.axes for cube in self.cubes.values()):
             return self.take(some)
         return Bulk(self.cubes, self.curves[some])
+
+    def runs(self, size: int) -> list[slice]:
+        """The rows in runs of about `size` bytes. There is always one."""
+        cubes = [cube for each in (self, *self.curves) for cube in each.cubes.values()]
+        by_row = [cube.values for cube in cubes if ROW in cube.axes]
+        if not (total := sum(values.nbytes for values in by_row)):
+            return [slice(0, 0)]
+        return list(spans(len(by_row[0]), len(by_row[0]) * size // total))
 
     def lists(self) -> dict[str, Any]:
         """Each array as nested lists, with None for NaN."""

@@ -5,7 +5,7 @@ times the memory of its arrays, and one long call would hold up every other requ
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from io import RawIOBase
 from typing import Any, Literal
 from zipfile import ZipFile
@@ -17,11 +17,10 @@ import pyarrow.csv
 import pyarrow.parquet
 from pydantic_core import to_json
 
-from hingeon.core.arrays import Array
+from hingeon.core.arrays import Array, Arrays, as_lists, spans
 from hingeon.core.bulk import ROW, Bulk, Cube, singular
 from hingeon.core.errors import RefusalError
 from hingeon.service.views import Body
-from hingeon.worker.chunks import by_curve, split
 
 DataFormat = Literal["json", "csv", "parquet", "npz"]
 Format = Literal[DataFormat, "svg"]
@@ -33,35 +32,31 @@ MEDIA_TYPES: dict[Format, str] = {
     "svg": "image/svg+xml",
 }
 
-_AT_ONCE = 2**19  # Bytes of arrays.
+_AT_ONCE, _TABLE_BYTES = 2**19, 2**22  # Bytes of arrays.
 _MOST_CHARACTERS = 2**27
 _TEXT = pa.dictionary(pa.int32(), pa.string())
 _HARDLY_RECURRING = ("value", "feature_value", "standard_error", "interaction", "ice")
 _FORMULA = r"^([=+\-@\t\r\n])"
 
-_Strips = Iterator[tuple[str, list[Array]]]
-"""Named arrays, each as runs of its rows."""
 
-
-def stream(format: DataFormat, result: Body, pages: Sequence[Bulk], rows: slice) -> Iterator[bytes]:
-    """`pages` are the runs of a bulk's rows to write. Without any, `rows` pages the importances.
-
-    Any refusal comes from this call, before the first byte.
-    """
-    if not pages:
-        result = result | {"importances": result["importances"][rows]}
+def stream(
+    format: DataFormat, result: Body, bulk: Bulk | None, offset: int = 0, limit: int | None = None
+) -> Iterator[bytes]:
+    """A page of the bulk or, without one, of the importances. A refusal comes from this call."""
+    if bulk is None:
+        result = result | {"importances": result["importances"][offset:][:limit]}
+    page = (bulk or Bulk()).page(offset, limit)
     if format == "json":
-        return _json(result, pages or [Bulk()])
+        return _json(result, page)
     if format == "npz":
-        arrays = _strips(pages) if pages else _columns(_importances(result))
-        return _npz({name: _unpickled(strips) for name, strips in arrays})
-    if not pages:
+        arrays = _arrays(page) if bulk else _columns(_importances(result))
+        return _npz({name: _unpickled(values) for name, values in arrays})
+    if bulk is None:
         table = _importances(result)
         return _tables(format, _schema([table]), [table])
-    by_part = zip(*(page.parts() for page in pages), strict=True)
-    parts = [_Coded(page) for own in by_part for page in own]
-    schema = _schema(part.table(part.bulk.take(slice(0))) for part in parts)
-    return _tables(format, schema, (part.table(p) for part in parts for _, p in split(part.bulk)))
+    schema = _schema(_table(part.take(slice(0))) for part in page.parts())
+    runs = (part.take(run) for part in page.parts() for run in part.runs(_TABLE_BYTES))
+    return _tables(format, schema, map(_table, runs))
 
 
 class _Sink(RawIOBase):
@@ -102,87 +97,83 @@ def _parquet_writer(file: _Sink, schema: pa.Schema) -> pyarrow.parquet.ParquetWr
     )
 
 
-def _json(fields: Body, pages: Sequence[Bulk]) -> Iterator[bytes]:
-    cubes = pages[0].cubes
-    others = Bulk({name: cube for name, cube in cubes.items() if ROW not in cube.axes})
+def _json(fields: Body, bulk: Bulk) -> Iterator[bytes]:
+    others = Bulk({name: cube for name, cube in bulk.cubes.items() if ROW not in cube.axes})
     yield to_json(fields | others.lists())[:-1]
-    for name in (name for name in cubes if name not in others):
+    for name in (name for name in bulk.cubes if name not in others):
         yield b",%b:[" % to_json(name)
-        runs = (run for page in pages for _, run in split(Bulk({name: page.cubes[name]}), _AT_ONCE))
-        for at, run in enumerate(runs):
-            yield b"," * (at > 0) + to_json(run.lists()[name])[1:-1]
+        for at, strip in enumerate(_strips(bulk[name])):
+            yield b"," * (at > 0) + to_json(as_lists(strip))[1:-1]
         yield b"]"
-    if pages[0].curves or fields.get("kind") == "curve":
+    if bulk.curves or fields.get("kind") == "curve":
         yield b',"curves":['
-        for at, curve in enumerate(by_curve(pages)):
+        for at, curve in enumerate(bulk.curves):
             yield b"," * (at > 0)
             yield from _json({}, curve)
         yield b"]"
     yield b"}"
 
 
-def _npz(arrays: Mapping[str, list[Array]]) -> Iterator[bytes]:
+def _npz(arrays: Arrays) -> Iterator[bytes]:
     """As `np.savez`, which would need each array in one piece."""
     with ZipFile(sink := _Sink(), "w") as archive:
-        for name, strips in arrays.items():
-            first = strips[0]
-            shape = (sum(map(len, strips)), *first.shape[1:]) if first.ndim else ()
-            header = {"descr": first.dtype.str, "fortran_order": False, "shape": shape}
+        for name, values in arrays.items():
+            header = {"descr": values.dtype.str, "fortran_order": False, "shape": values.shape}
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array_header_1_0(member, header)
-                for strip in strips:
+                for strip in _strips(values) if values.shape else [values]:
                     member.write(np.ravel(strip).view(np.uint8).data)
                     yield sink.drain()
     yield sink.drain()
 
 
-def _strips(pages: Sequence[Bulk], prefix: str = "") -> _Strips:
-    for name, cube in pages[0].cubes.items():
-        yield prefix + name, [page[name] for page in (pages if ROW in cube.axes else pages[:1])]
-    for at, curve in enumerate(by_curve(pages)):
-        yield from _strips(curve, f"curves/{at}/")
+def _strips(values: Array) -> Iterator[Array]:
+    step = len(values) * _AT_ONCE // max(values.nbytes, 1)
+    return (np.asarray(values[some]) for some in spans(len(values), step))
 
 
-def _columns(table: pa.RecordBatch) -> _Strips:
-    return ((name, [table[name].to_numpy(zero_copy_only=False)]) for name in table.schema.names)
+def _arrays(bulk: Bulk, prefix: str = "") -> Iterator[tuple[str, Array]]:
+    yield from ((prefix + name, cube.values) for name, cube in bulk.cubes.items())
+    for at, curve in enumerate(bulk.curves):
+        yield from _arrays(curve, f"curves/{at}/")
 
 
-def _unpickled(strips: list[Array]) -> list[Array]:
+def _columns(table: pa.RecordBatch) -> Iterator[tuple[str, Array]]:
+    return ((name, table[name].to_numpy(zero_copy_only=False)) for name in table.schema.names)
+
+
+def _unpickled(values: Array) -> Array:
     """Objects as text, with "" for none, so that NumPy loads the file without pickle."""
-    if strips[0].dtype != object:
-        return strips
-    values = np.concatenate(strips) if len(strips) > 1 else strips[0]
-    cells = ["" if cell is None else str(cell) for cell in values.flat]
+    if values.dtype != object:
+        return values
+    cells = ["" if cell is None else str(cell) for cell in np.asarray(values).flat]
     if len(cells) * max(map(len, cells), default=0) > _MOST_CHARACTERS:
         raise RefusalError(
             "limit_exceeded",
             "NumPy pads every text to the longest, which would take this result past "
             f"{_MOST_CHARACTERS:,} characters. Page it with `limit`, or ask for parquet.",
         )
-    return [np.array(cells, str).reshape(values.shape)]
+    return np.array(cells, str).reshape(values.shape)
 
 
-class _Coded:
-    """A bulk whose text is numbered, since a long table repeats each name millions of times."""
+def _table(part: Bulk) -> pa.RecordBatch:
+    """Its text is numbered first, since a long table repeats each name millions of times."""
+    cubes, words = {}, {}
+    for name, (axes, stored) in part.cubes.items():
+        values = np.asarray(stored)
+        if values.dtype == object:
+            coded = _column(values.ravel()).dictionary_encode()
+            values = coded.indices.fill_null(-1).to_numpy().reshape(values.shape)
+            words[singular(name)] = coded.dictionary
+        cubes[name] = Cube(axes, values)
 
-    def __init__(self, bulk: Bulk) -> None:
-        cubes, self._words = dict(bulk.cubes), {}
-        for name, (axes, values) in bulk.cubes.items():
-            if values.dtype == object:
-                coded = _column(values.ravel()).dictionary_encode()
-                codes = coded.indices.fill_null(-1).to_numpy().reshape(values.shape)
-                cubes[name], self._words[singular(name)] = Cube(axes, codes), coded.dictionary
-        self.bulk = Bulk(cubes)
-
-    def table(self, page: Bulk) -> pa.RecordBatch:
-        return pa.record_batch(
-            {name: self._decoded(name, cells) for name, cells in page.table().items()}
-        )
-
-    def _decoded(self, name: str, cells: Array) -> pa.Array:
-        if name not in self._words:
+    def decoded(name: str, cells: Array) -> pa.Array:
+        if name not in words:
             return pa.array(cells, from_pandas=True)
-        return pa.DictionaryArray.from_arrays(cells, self._words[name], mask=cells < 0, safe=False)
+        return pa.DictionaryArray.from_arrays(cells, words[name], mask=cells < 0, safe=False)
+
+    columns = Bulk(cubes).table()
+    return pa.record_batch({name: decoded(name, cells) for name, cells in columns.items()})
 
 
 def _column(cells: Array) -> pa.Array:
@@ -215,7 +206,7 @@ def _schema(parts: Iterable[pa.RecordBatch]) -> pa.Schema:
             seen[field.name] |= {getattr(field.type, "value_type", field.type)} - {pa.null()}
 
     def common(types: set[pa.DataType]) -> pa.DataType:
-        if pa.string() in types:
+        if pa.string() in types or not types:  # Without rows, text has no type.
             return _TEXT
         return next(iter(types)) if len(types) == 1 else pa.float64()
 

@@ -14,7 +14,6 @@ from hingeon.service.responses import Json, problem_response, problems, streamed
 from hingeon.service.routes.common import Backend, Cursor, Limit, Owner, Served, page
 from hingeon.service.schemas import JOB_ID, MODEL_ID, FullResult, Job, JobBrief, Page
 from hingeon.service.waiting import preferred_wait
-from hingeon.worker import chunks
 from hingeon.worker.errors import UnavailableError
 from hingeon.worker.logs import log
 from hingeon.worker.store import jobs
@@ -130,10 +129,8 @@ def get_result(
 
     `format=svg` draws its charts, as in the report.
     """
-    rows = slice(offset, offset + (limit or 2**62))
     with backend.db.read() as tx:
         job = jobs.get(tx, owner, job_id)
-        parts = [] if format == "svg" else jobs.chunks(tx, job_id, n, rows)
         stored = jobs.result(tx, job_id, n)
     require_final(job)
     if stored is None:
@@ -146,12 +143,9 @@ def get_result(
     if format == "svg":
         chart = stored_svg(backend.db, job, n, result, offset, limit)
         return viewable(chart, exports.MEDIA_TYPES[format], f"{job.id}-{n}.svg")
-    pages = []
-    for part, whole in zip(parts, chunks.read(part.body for part in parts), strict=True):
-        start = max(offset - part.first_row, 0)
-        pages.append(whole.page(start, rows.stop - part.first_row - start))
+    pieces = exports.stream(format, result, jobs.bulk(backend.db, job_id, n), offset, limit)
     name = None if format == "json" else f"{job.id}-{n}.{format}"
-    return streamed(exports.stream(format, result, pages, rows), exports.MEDIA_TYPES[format], name)
+    return streamed(pieces, exports.MEDIA_TYPES[format], name)
 
 
 @router.post("/{job_id}/cancel", response_model=Job, responses=problems(404, 409))

@@ -120,9 +120,8 @@ class Bench:
 
     def _finished(self, plan: Plan, outcome: Outcome) -> Reply:
         for position, result in enumerate(outcome.results):
-            for first_row, page in chunks.split(result.bulk) if result.bulk else ():
-                chunk = Chunk(position, first_row, chunks.pack(page))
-                self._worker.send_bytes(chunk.encode())
+            for number, body in enumerate(chunks.pack(result.bulk) if result.bulk else ()):
+                self._worker.send_bytes(Chunk(position, number, body).encode())
         finished = Finished(
             summary=_summary(plan, **outcome.model_dump(exclude=_NOT_IN_SUMMARY)),
             results=[result.model_dump_json() for result in outcome.results],

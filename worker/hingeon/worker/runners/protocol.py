@@ -53,7 +53,7 @@ class Chunk(NamedTuple):
     """Part of a result's bulk, sent ahead of `Finished`."""
 
     position: int
-    first_row: int
+    number: int
     body: bytes
 
     def encode(self) -> bytes:
@@ -62,8 +62,8 @@ class Chunk(NamedTuple):
 
     @classmethod
     def decode(cls, message: bytes) -> "Chunk":
-        position, first_row, body = message.split(b" ", 2)
-        return cls(int(position), int(first_row), body)
+        position, number, body = message.split(b" ", 2)
+        return cls(int(position), int(number), body)
 
 
 class Planned(BaseModel):

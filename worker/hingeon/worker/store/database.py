@@ -179,10 +179,11 @@ def _engine(settings: Settings, flush: bool) -> sql.Engine:
 
 def _tune_sqlite(sync: str, connection: sqlite3.Connection, _record: object) -> None:
     for pragma in (
+        "page_size=16384",  # For results' chunks. It counts only while the file is empty.
         "journal_mode=WAL",
         f"synchronous={sync}",
         "foreign_keys=ON",
         "secure_delete=ON",
-        "wal_autocheckpoint=25000",  # 100 MB. A worker's `tidy` gets there first.
+        "wal_autocheckpoint=16384",  # 256 MiB. A worker's `tidy` gets there first.
     ):
         connection.execute(f"PRAGMA {pragma}")

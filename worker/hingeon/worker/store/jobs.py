@@ -3,13 +3,15 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
+from hingeon.core.bulk import Bulk
 from hingeon.core.errors import RefusalError
 from hingeon.core.results import Failure
+from hingeon.worker import chunks
 from hingeon.worker.logs import log
 from hingeon.worker.store import counters, uploads
-from hingeon.worker.store.database import Row, Transaction
+from hingeon.worker.store.database import Database, Row, Transaction
 
 Final = Literal["succeeded", "failed", "canceled"]
 Status = Literal["queued", "running"] | Final
@@ -136,18 +138,21 @@ def result(tx: Transaction, job_id: str, position: int) -> str | None:
     return body
 
 
-def chunks(tx: Transaction, job_id: str, position: int, rows: slice) -> Sequence[Row]:
-    """Those that hold these rows of a result's bulk. One at least, if it has a bulk."""
-    of_result = "FROM chunks WHERE job_id = :job AND position = :position"
-    return tx.all(
-        f"""SELECT first_row, body {of_result} AND first_row < :stop
-        AND first_row >= (SELECT max(first_row) {of_result} AND first_row <= :start)
-        ORDER BY first_row""",
-        job=job_id,
-        position=position,
-        start=rows.start,
-        stop=rows.stop,
-    )
+def bulk(db: Database, job_id: str, position: int) -> Bulk | None:
+    """A final job's, which is read as it is used. That fails once the job is deleted."""
+    where = "FROM chunks WHERE job_id = :job AND position = :position AND number = :number"
+
+    def select(column: str, number: int) -> Any:
+        with db.read() as tx:
+            query = f"SELECT {column} {where}"
+            return tx.value(query, job=job_id, position=position, number=number)
+
+    def chunk(number: int) -> bytes:
+        if body := select("body", number):
+            return bytes(body)
+        raise RefusalError("job_not_found", f"The job {job_id!r} was deleted while it was read.")
+
+    return chunks.unpack(chunk) if select("1", 0) else None
 
 
 def unfinished(tx: Transaction, ids: list[str]) -> list[str]:

@@ -173,9 +173,10 @@ def outputs(tx: Transaction, job_id: str) -> list[bytes | Failure]:
 
 
 def save_chunk(tx: Transaction, lease: Lease, chunk: Chunk) -> None:
-    """Nobody reads it until `save_results`. An earlier attempt's is the same."""
+    """Nobody reads it until `save_results`. It replaces that of any earlier attempt."""
     if _update(tx, lease, "progress = progress"):
-        tx.insert("chunks", {"job_id": lease.job.id, **chunk._asdict()}, conflict="DO NOTHING")
+        replace = "(job_id, position, number) DO UPDATE SET body = excluded.body"
+        tx.insert("chunks", {"job_id": lease.job.id, **chunk._asdict()}, conflict=replace)
 
 
 def save_results(tx: Transaction, lease: Lease, finished: Finished) -> None:

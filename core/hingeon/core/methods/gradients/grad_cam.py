@@ -120,11 +120,13 @@ def _thumbnails(study: Study, options: GradCam) -> dict[str, tuple[str, Any]]:
     [images] = explained(study, options).frame.tensors().values()
     steps = (slice(None, None, math.ceil(side / _THUMBNAIL)) for side in shape)
     small = images.reshape(-1, *shape)[:, *steps]
-    flat = np.array(small, np.float32).reshape(len(small), -1)
-    flat -= flat.min(axis=1, keepdims=True)
-    flat *= 255 / flat.max(axis=1, keepdims=True).clip(1e-30)
+    thumbnails = np.empty(small.shape, np.uint8)
+    for thumbnail, image in zip(thumbnails, small, strict=True):
+        pixels = np.array(image, np.float32)
+        pixels -= pixels.min()
+        thumbnail[:] = pixels * (255 / pixels.max().clip(1e-30))
     return {
-        "thumbnails": ("row pixel", flat.astype(np.uint8)),
+        "thumbnails": ("row pixel", thumbnails.reshape(len(small), -1)),
         "thumbnail_shape": ("side", small.shape[1:]),
     }
 

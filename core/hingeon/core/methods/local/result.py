@@ -22,6 +22,7 @@ from hingeon.core.scales import Scale
 from hingeon.core.study import Study
 
 _FIRST_OF_MANY = 100
+_CACHED_VALUES = 2**17
 _WORTH_HALVING = 0.2  # Seconds.
 
 
@@ -128,7 +129,9 @@ def local_result(
             kept = [name in study.players for name in study.all_players]
             values = values[:, kept]
             standard_errors = None if standard_errors is None else standard_errors[:, kept]
-    means = np.einsum("r,rfo->f", sample.shares(), abs(values)) / values.shape[2]
+    means, shares = np.zeros(values.shape[1]), sample.shares() / values.shape[2]
+    for rows in spans(len(values), _CACHED_VALUES // max(values[0].size, 1)):
+        means += np.einsum("r,rfo->f", shares[rows], abs(values[rows]))
     cubes: dict[str, tuple[str, ArrayLike | None]] = {
         "rows": ("row", sample.row_numbers),
         "features": ("feature", features),

@@ -115,7 +115,7 @@ def upgrade() -> None:
         "chunks",
         _key("job_id", Text, _part_of("jobs.id")),
         _key("position", Integer),
-        _key("first_row", BigInteger),
+        _key("number", Integer),
         _required("body", LargeBinary),
     )
     op.create_table(
