@@ -14,6 +14,8 @@ from pydantic_core import to_json
 from hingeon.core.audit import Audit, Plan
 from hingeon.core.data import open_table
 from hingeon.core.data.table import Table
+from hingeon.core.engines.selection import part_for
+from hingeon.core.engines.trees.operators import OPERATORS as TREE_OPERATORS
 from hingeon.core.errors import RefusalError
 from hingeon.core.model.model import Model, load_model
 from hingeon.core.request import Request
@@ -57,6 +59,7 @@ def serve(worker: Connection) -> None:
         except Exception as error:
             tag, body = Tag.BUG, json.dumps(trace(error)).encode()
         worker.send_bytes(tag + body)
+        bench.look_ahead()
 
 
 class Bench:
@@ -66,6 +69,7 @@ class Bench:
         self._worker = worker
         self._reported = 0.0
         self._model: Model | None = None
+        self._awaits_job = False
         self._table: tuple[tuple[Path, str | None], Table] | None = None
         self._audit: tuple[str, Audit] | None = None
         self._plan = lru_cache(maxsize=1)(Plan.model_validate_json)
@@ -81,7 +85,17 @@ class Bench:
         if work.model_id.startswith("dataset"):
             table = open_table(work.uploads[work.model_id].path, limits=work.limits)
             return Tag.OUTPUT, to_json(table.describe())
-        return Tag.OUTPUT, to_json(self._the_model(work).describe())
+        description = self._the_model(work).describe()
+        self._awaits_job = work.dataset_id is None
+        return Tag.OUTPUT, to_json(description)
+
+    def look_ahead(self) -> None:
+        """After a model's upload, parse its trees while the caller sends the data and the job."""
+        if self._awaits_job and self._model:
+            self._awaits_job = False
+            for node in self._model.graph.nodes:
+                if node.op_type in TREE_OPERATORS:
+                    part_for(self._model, node)
 
     def load(self, work: Work) -> Reply:
         """Get ready for a job's shards. Planning is what reads the table and builds the engine."""

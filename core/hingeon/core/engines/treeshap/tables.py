@@ -1,8 +1,11 @@
-"""Interventional values from leaves whose paths have few players, by one table a leaf.
+"""Interventional values from leaves whose paths have few players, by tables.
 
 To a leaf, a row is only the set of the path's players that would send it elsewhere. With few
 players there are few such sets, so each one's values are worked out once, from a count of the
-background's sets, and every row looks its own up. See pairs.py for the values themselves.
+background's sets. See pairs.py for the values themselves.
+
+A small subtree's leaves share one table. A row's key in it is a byte: its set on the way to the
+subtree, and its answer to each test there.
 """
 
 from typing import Any
@@ -32,33 +35,27 @@ def add_by_tables(
     steps, rows = paths.steps, sums.shape[2]
     passes, strays = np.zeros((2, paths.depth, codes.shape[1]), np.uint8)
     path = np.empty(paths.depth, np.int64)
-    counts, table = np.zeros(_SETS), np.zeros(_SETS * SLOTS)
-    starts = np.empty(SLOTS, np.int64)  # Where each slot's player has its sums.
+    tables, places = np.zeros((2, _SETS * SLOTS)), np.empty(SLOTS, np.int64)
     for tree, at in enumerate(paths.roots):
         output, stop = paths.first_output[tree] + own, steps[at].end
         while at < stop:
             step = steps[at]
             depth, here = step.depth, strays[step.depth]
-            path[depth], flip = at, 0
+            path[depth] = at
             if depth:
-                parent = steps[path[depth - 1]]
-                if parent.end == at + 2 and step.column == LEAF and parent.earlier < 0:
-                    # To this leaf's twin, every row's set differs by just the parent's player,
-                    # so the two share the twin's table.
-                    flip = 1 << parent.slot
                 before, passing = strays[depth - 1], passes[depth - 1]
-                side, bit = np.uint8(step.passed), np.uint8(1 << parent.slot)
+                side, bit = np.uint8(step.passed), np.uint8(1 << steps[path[depth - 1]].slot)
                 for row in range(len(here)):
                     here[row] = before[row] | (bit if passing[row] != side else np.uint8(0))
-            if step.column == LEAF:
-                for donor, weight in enumerate(weights):
-                    counts[here[unsigned(rows + donor)]] += weight
-                _fill(table, flip, counts, step.above, paths.values[step.node, own], shares)
-                if not flip:
-                    _look_up(table, here[:rows], starts[: step.above], sums.ravel())
-                    table[: SLOTS << step.above] = 0
-            elif step.slot < SLOTS:
-                starts[step.slot] = (step.place * sums.shape[1] + output) * rows
+            bits = step.above + (step.end - at) // 2
+            if bits <= SLOTS:
+                _append_tests(paths, at, codes, passes[depth], here)
+                slots = _tabulate(paths, at, own, here[rows:], weights, shares, places, tables)
+                starts = (places[:slots] * sums.shape[1] + output) * rows
+                _look_up(tables[0], here[:rows], starts, sums.ravel())
+                tables[0, : SLOTS << bits], here[:] = 0, 0
+            elif step.column != LEAF and step.slot < SLOTS:
+                places[step.slot] = step.place
                 apply_test(paths.nodes, step.node, step.tests, codes, passes[depth])
                 at += 1
                 continue
@@ -66,24 +63,84 @@ def add_by_tables(
 
 
 @kernel
-def _look_up(table: Floats, sets: Array, starts: Array, sums: Floats) -> None:
-    """Add the values of each row's set. Eight rows of slots are turned into slots of rows."""
-    whole = len(sets) - len(sets) % SLOTS
+def _append_tests(paths: Paths, top: int, codes: Array, passes: Array, keys: Array) -> None:
+    """After the bits for the players above a subtree, set one for each of its tests."""
+    bit = np.uint8(1 << paths.steps[top].above)
+    for step in paths.steps[top : paths.steps[top].end]:
+        if step.column != LEAF:
+            apply_test(paths.nodes, step.node, step.tests, codes, passes)
+            for row in range(len(keys)):
+                keys[row] |= bit if passes[row] else np.uint8(0)
+            bit = np.uint8(2 * bit)
+
+
+@kernel
+def _tabulate(
+    paths: Paths,
+    top: int,
+    own: int,
+    donors: Array,
+    weights: Floats,
+    shares: Floats,
+    places: Array,
+    tables: Floats,
+) -> int:
+    """Add each key's values by slot to the first table. The subtree's own players take the slots
+    after those above it: this notes their `places`, and gives the count of all."""
+    first, table, leaf_table = paths.steps[top], tables[0], tables[1]
+    bit = slots = first.above
+    keys = 1 << (bit + (first.end - top) // 2)
+    # For each level of the subtree: every key's set, the path's slots, and its test's bit and slot.
+    sets, counts = np.empty((SLOTS + 1, keys), np.uint8), np.zeros(_SETS)
+    everyone, bit_at, slot_at = np.full((3, SLOTS + 1), (1 << slots) - 1)
+    for key in range(keys):
+        sets[0, key] = key & everyone[0]
+    for step in paths.steps[top : first.end]:
+        level = step.depth - first.depth
+        here = sets[level]
+        if level:
+            before, tested, joins = sets[level - 1], bit_at[level - 1], 1 << slot_at[level - 1]
+            everyone[level], side = everyone[level - 1] | joins, step.passed
+            for key in range(keys):
+                here[key] = before[key] | (joins if key >> tested & 1 != side else 0)
+        if step.column == LEAF:
+            for donor, weight in enumerate(weights):
+                counts[here[donors[donor]]] += weight
+            _fill(leaf_table, counts, everyone[level], paths.values[step.node, own], shares)
+            for key in range(keys):
+                found = load(leaf_table, here[key] * SLOTS, SLOTS)
+                store(table, key * SLOTS, load(table, key * SLOTS, SLOTS) + found)
+            leaf_table[: SLOTS * (everyone[level] + 1)] = 0
+            continue
+        bit_at[level], bit = bit, bit + 1
+        if step.earlier < 0:
+            slot_at[level], places[slots], slots = slots, step.place, slots + 1
+        elif step.slot < first.above:
+            slot_at[level] = step.slot
+        else:
+            slot_at[level] = slot_at[step.earlier - first.depth]
+    return int(slots)
+
+
+@kernel
+def _look_up(table: Floats, keys: Array, starts: Array, sums: Floats) -> None:
+    """Add the values of each row's key. Eight rows of slots are turned into slots of rows."""
+    whole = len(keys) - len(keys) % SLOTS
     for row in range(0, whole, SLOTS):
-        by_slot = _dealt(_dealt(_dealt(_found(table, sets, row))))
+        by_slot = _dealt(_dealt(_dealt(_found(table, keys, row))))
         for slot in range(SLOTS):
             if slot < len(starts):
                 cell = starts[slot] + row
                 store(sums, cell, load(sums, cell, SLOTS) + by_slot[slot])
-    for row in range(whole, len(sets)):
+    for row in range(whole, len(keys)):
         for slot, start in enumerate(starts):
-            sums[start + row] += table[sets[row] * SLOTS + slot]
+            sums[start + row] += table[keys[row] * SLOTS + slot]
 
 
 @inlined
-def _found(table: Floats, sets: Array, row: int) -> Any:
+def _found(table: Floats, keys: Array, row: int) -> Any:
     def of(at: int) -> Any:
-        return load(table, sets[unsigned(row + at)] * SLOTS, SLOTS)
+        return load(table, keys[unsigned(row + at)] * SLOTS, SLOTS)
 
     return of(0), of(1), of(2), of(3), of(4), of(5), of(6), of(7)
 
@@ -96,11 +153,8 @@ def _dealt(lanes: Any) -> Any:
 
 
 @kernel
-def _fill(
-    table: Floats, flip: int, counts: Floats, players: int, value: float, shares: Floats
-) -> None:
-    """Add each set's values by slot, at that set with `flip` toggled. Empties `counts`."""
-    everyone = (1 << players) - 1
+def _fill(table: Floats, counts: Floats, everyone: int, value: float, shares: Floats) -> None:
+    """Add a leaf's values by slot for each set among `everyone`. Empties `counts`."""
     for theirs in range(everyone + 1):
         if counts[theirs] == 0:
             continue
@@ -110,7 +164,7 @@ def _fill(
         while True:  # Every set that has no player in common with theirs.
             c = _SIZES[unsigned(own)]
             losing = load(_MEMBERS, own * SLOTS, SLOTS) * (amount * shares[c, a])
-            cell = (own ^ flip) * SLOTS
+            cell = own * SLOTS
             store(table, cell, load(table, cell, SLOTS) + gaining * shares[a, c] - losing)
             if not own:
                 break

@@ -65,7 +65,8 @@ class Structural:
     def explain(self, rows: slice, own: Floats, progress: Progress) -> Arrays:
         """For rows with these predictions: the `values` of `study.players`, the sum of the
         `others`' values, `base_values` and, if asked for, `interactions`."""
-        frame = explained(self.study, self.options).frame.take(rows)
+        whole = explained(self.study, self.options).frame
+        frame = whole if len(own) == len(whole) else whole.take(rows)  # It holds the trees' codes.
         places, outputs = len(self.study.players) + 1, len(self.scale.outputs)
         values = np.zeros((len(frame), places, outputs))
         crossed = np.zeros((len(frame), places * self.interactions, places, outputs))
