@@ -17,13 +17,14 @@ from onnx import numpy_helper
 from sklearn.base import is_classifier
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_digits
-from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.decomposition import PCA
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import Normalizer, OneHotEncoder, PolynomialFeatures, StandardScaler
 from sklearn.svm import SVC, SVR
 
 from benchmarks import tables
@@ -127,6 +128,38 @@ _JOBS: dict[str, tuple[Callable[[], Fitted], str, float]] = {
     "Nearest neighbours": (partial(_scaled, KNeighborsClassifier(), 30_000, 30, 5_000), _BRIER, 3),
     "MLP 100→100": (partial(_scaled, _mlp(100), 120_000, 100, 20_000), _BRIER, 4),
     "MLP 100→128→64": (partial(_scaled, _mlp(128, 64), 120_000, 100, 20_000), _BRIER, 2),
+    "Polynomial ridge": (
+        partial(_scaled, make_pipeline(PolynomialFeatures(), Ridge()), 120_000, 20, 20_000),
+        "r2",
+        1.1,
+    ),
+    "PCA into boosted trees": (
+        partial(
+            _scaled,
+            make_pipeline(PCA(10), GradientBoostingClassifier(random_state=0)),
+            120_000,
+            30,
+            10_000,
+        ),
+        _BRIER,
+        1.1,
+    ),
+    "PCA into a forest": (
+        partial(
+            _scaled,
+            make_pipeline(PCA(10), RandomForestClassifier(random_state=0)),
+            60_000,
+            30,
+            10_000,
+        ),
+        _BRIER,
+        1.1,
+    ),
+    "Normalizer into logistic": (
+        partial(_scaled, make_pipeline(Normalizer(), LogisticRegression()), 220_000, 50, 20_000),
+        _BRIER,
+        1.1,
+    ),
     "CNN on digits": (_cnn, _BRIER, 1.1),
 }
 

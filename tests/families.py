@@ -13,12 +13,19 @@ from sklearn import ensemble, linear_model, svm
 from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
 from sklearn.impute import SimpleImputer
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+from sklearn.preprocessing import (
+    Normalizer,
+    OneHotEncoder,
+    OrdinalEncoder,
+    PolynomialFeatures,
+    StandardScaler,
+)
 from sklearn.tree import DecisionTreeClassifier
 
 from hingeon.core.data import as_table, open_table
@@ -66,6 +73,10 @@ def encoded(encoder, estimator):
 
 def scaled(estimator):
     return make_pipeline(StandardScaler(), estimator)
+
+
+def expanded(estimator, degree, **options):
+    return make_pipeline(PolynomialFeatures(degree, **options), StandardScaler(), estimator)
 
 
 def target(x, classes):
@@ -205,6 +216,26 @@ TABLE = {
     "knn, cdist": fitted("kernel", KNeighborsRegressor(), optim="cdist"),
     "knn, exact ties": fitted("kernel", KNeighborsRegressor(), data=counts),
     "knn, rounded ties": fitted("kernel", KNeighborsClassifier(), 3, tenths),
+    "polynomial": fitted("linear", expanded(linear_model.Ridge(), 3)),
+    "polynomial, double": fitted(
+        "linear", expanded(linear_model.Ridge(), 2, include_bias=False), data=doubles
+    ),
+    "polynomial, 3 classes": fitted(
+        "linear", scaled(expanded(logistic(), 2, interaction_only=True, include_bias=False)), 3
+    ),
+    "polynomial, mlp": fitted("linear", expanded(mlp(MLPClassifier, 5), 2), 2),
+    "one-hot, polynomial": fitted(
+        "linear", encoded(OneHotEncoder(), expanded(logistic(), 2)), 2, mixed
+    ),
+    "pca, forest": fitted("trees", make_pipeline(PCA(4), forest()), 3),
+    "one-hot, pca, forest": fitted(
+        "trees", encoded(OneHotEncoder(), make_pipeline(PCA(5), forest())), 2, mixed
+    ),
+    "normalizer, boosting": fitted(
+        "trees", make_pipeline(Normalizer(), ensemble.GradientBoostingRegressor(n_estimators=20))
+    ),
+    "pca, svc": fitted("kernel", scaled(make_pipeline(PCA(4), svc(probability=True))), 3),
+    "pca, knn": fitted("kernel", make_pipeline(PCA(4), KNeighborsClassifier(4)), 3),
     "calibrated": fitted("linear", CalibratedClassifierCV(svm.LinearSVC(), cv=2), 3),
     "isotonic": fitted("linear", CalibratedClassifierCV(logistic(), method="isotonic", cv=2), 2),
     "calibrated forest": exported("trees", "skl_calibrated"),

@@ -134,7 +134,17 @@ def test_strips_of_rows_give_the_same_digits(name, monkeypatch):
 
 @pytest.mark.parametrize("odd", [1e6, -1e15, 3e38, np.inf, np.nan])
 @pytest.mark.parametrize(
-    "name", ["logistic, 4 classes", "mlp", "mlp, tanh", "svr", "svc, 4 classes", "knn, minkowski"]
+    "name",
+    [
+        "logistic, 4 classes",
+        "mlp",
+        "mlp, tanh",
+        "svr",
+        "svc, 4 classes",
+        "knn, minkowski",
+        "polynomial",
+        "pca, forest",
+    ],
 )
 def test_an_outlier_leaves_no_trace_once_it_is_swapped_out(name, odd):
     study = study_for(name)
@@ -153,6 +163,7 @@ def test_an_outlier_leaves_no_trace_once_it_is_swapped_out(name, odd):
         "svc, probabilities",
         "svc, 4 classes",
         "hard voting",
+        "pca, svc",
         "isotonic",
     ],
 )

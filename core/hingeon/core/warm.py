@@ -28,6 +28,12 @@ _NETWORK = """
 """
 _LINEAR = "y = ai.onnx.ml.LinearRegressor <coefficients = [1.0, 2.0]> (x)"
 _DOUBLE = "w = Constant <value = double[2, 1] {1, 2}> ()  z = Cast <to = 11> (x)  y = MatMul(z, w)"
+_SQUARE = """
+    twice = Constant <value = int64[2] {0, 0}> ()
+    factors = ai.onnx.ml.ArrayFeatureExtractor(x, twice)
+    square = ReduceProd <axes = [1]> (factors)  terms = Concat <axis = 1> (square)
+    y = ai.onnx.ml.LinearRegressor <coefficients = [1.0]> (terms)
+"""
 _SVM = """
     y = ai.onnx.ml.SVMRegressor <
         kernel_type = "RBF", kernel_params = [1.0, 0.0, 3.0], n_supports = 1,
@@ -47,7 +53,7 @@ _RANKED = {
     "scoring": ["roc_auc", "average_precision", "f1"],
 }
 _AUDITS: list[tuple[str, dict[str, object]]] = [
-    *((body, {}) for body in (_TREE, _LINEAR, _DOUBLE, _NETWORK, _SVM, _NEIGHBOURS)),
+    *((body, {}) for body in (_TREE, _LINEAR, _DOUBLE, _SQUARE, _NETWORK, _SVM, _NEIGHBOURS)),
     (_TREE, {"methods": ["impurity", {"method": "impurity", "measure": "loss_change"}]}),
     (_TREE, {"methods": ["shap_interactions", {"method": "shap", "algorithm": "kernel"}, "shap"]}),
     (_TREE, {"methods": [{"method": "shap", "perturbation": "path_dependent"}]}),

@@ -36,7 +36,7 @@ def read_layer(graph: Graph, node: NodeProto) -> Layer | None:
     weights = weights.astype(np.float64, order="C")
     weights *= attribute(node, "alpha", 1.0)
     width = weights.shape[1]
-    bias = _per_unit(graph, node.input[2], width) if any(node.input[2:]) else np.zeros(width)
+    bias = per_unit(graph, node.input[2], width) if any(node.input[2:]) else np.zeros(width)
     if bias is None or not weights.size:
         return None
     bias, output = bias * attribute(node, "beta", 1.0), node.output[0]
@@ -59,7 +59,7 @@ def sole_reader(graph: Graph, tensor: str) -> NodeProto | None:
 
 def _rescaling(graph: Graph, node: NodeProto, width: int) -> tuple[Floats, Floats] | None:
     """The factor and shift that a node gives each unit, if that is all it does."""
-    constants = [c for name in node.input if (c := _per_unit(graph, name, width)) is not None]
+    constants = [c for name in node.input if (c := per_unit(graph, name, width)) is not None]
     match node.op_type, constants:
         case "Identity", []:
             return np.ones(width), np.zeros(width)
@@ -71,7 +71,7 @@ def _rescaling(graph: Graph, node: NodeProto, width: int) -> tuple[Floats, Float
     return None
 
 
-def _per_unit(graph: Graph, tensor: str, width: int) -> Floats | None:
+def per_unit(graph: Graph, tensor: str, width: int) -> Floats | None:
     """A constant as (width,), if it is the same for every row."""
     value = graph.constant(tensor)
     if value is None or value.shape not in ((), (1,), (width,), (1, 1), (1, width)):

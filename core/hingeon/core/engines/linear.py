@@ -28,7 +28,7 @@ from hingeon.core.model.frame import Columns
 from hingeon.core.model.graph import Graph, attribute
 
 _TILE = 16
-_CANCELLED = 2.0**-22  # A sum that shrinks by this much has lost too many of its digits.
+CANCELLED = 2.0**-22  # A sum that shrinks by this much has lost too many of its digits.
 _SPLIT = 2.0**12 + 1  # Veltkamp's factor for dropping 12 bits.
 
 # Seconds.
@@ -146,7 +146,7 @@ def _swap_sums(swap: Packed, weights: Floats, bias: Floats, own: Array, swapped:
                         new = widen(load(offered, at * _TILE, _TILE))
                         old = widen(load(held, picks[at] * _TILE, _TILE))
                         after = multiply_add(new - old, weights[picks[at], unit], after)
-                    lost = above(magnitude(before) * _CANCELLED, magnitude(after))
+                    lost = above(magnitude(before) * CANCELLED, magnitude(after))
                     result = narrow(where(lost, splat(np.nan, _TILE), _shortened(after)), tile)
                     if width == 1 and rows == _TILE:
                         store(swapped, cell, result)

@@ -10,7 +10,7 @@ from hingeon.core.engines.base import Demand, Engine
 from hingeon.core.engines.cut import CutEngine
 from hingeon.core.engines.dense import DensePart
 from hingeon.core.engines.dense_mix import TILE, Stack
-from hingeon.core.engines.part import ColumnSwap, Part
+from hingeon.core.engines.part import Part, predict
 from hingeon.core.engines.trees import mix as leaves
 from hingeon.core.engines.trees.part import TreePart
 from hingeon.core.model.frame import Columns, Frame
@@ -61,7 +61,7 @@ def mixing_for(engine: Engine, frame: Frame, background: Frame, owners: Array) -
         return _cut_mixing(engine, frame, background, owners)
     inputs = {n: _copied(own, background.inputs[n], owners) for n, own in frame.inputs.items()}
 
-    def predict(rows: Array, present: Array, donors: slice) -> Prediction:
+    def answer(rows: Array, present: Array, donors: slice) -> Prediction:
         mixed = {name: each.mix(rows, present, donors) for name, each in inputs.items()}
         stack = next(iter(mixed.values())).shape[:-1]
         flat = Frame.of({n: values.reshape(-1, values.shape[-1]) for n, values in mixed.items()})
@@ -70,7 +70,7 @@ def mixing_for(engine: Engine, frame: Frame, background: Frame, owners: Array) -
         return Prediction(whole.reading, outputs)
 
     cost = engine.predict_cost + _COPY_COST * frame.width
-    return Mixing(predict, cost, max(_BLOCK_VALUES // frame.width, 1))
+    return Mixing(answer, cost, max(_BLOCK_VALUES // frame.width, 1))
 
 
 def _cut_mixing(engine: CutEngine, frame: Frame, background: Frame, owners: Array) -> Mixing:
@@ -83,12 +83,12 @@ def _cut_mixing(engine: CutEngine, frame: Frame, background: Frame, owners: Arra
     feeds = {name: _copied(*columns(name)) for name in engine.carried}
     feeds |= {part.output: _through(part, *columns(part.input)) for part in engine.parts}
 
-    def predict(rows: Array, present: Array, donors: slice) -> Prediction:
+    def answer(rows: Array, present: Array, donors: slice) -> Prediction:
         mixed = {name: each.mix(rows, present, donors) for name, each in feeds.items()}
         return engine.tail(mixed, Demand())
 
     return Mixing(
-        predict,
+        answer,
         cost=_TAIL_COST + engine.tail.cost + sum(feed.cost for feed in feeds.values()),
         best_size=max(_BLOCK_VALUES // sum(feed.width for feed in feeds.values()), 1),
         batch_shows=not all(feed.shares_work for feed in feeds.values()),
@@ -116,9 +116,7 @@ def _through(part: Part, own: Columns, source: Columns, owners: Array) -> _Feed:
     def mix(rows: Array, present: Array, donors: slice) -> Array:
         mixed = copied.mix(rows, present, donors)
         columns = Columns(mixed.reshape(-1, copied.width), own.owners)
-        count = len(columns.values)
-        plain = ColumnSwap(columns, slice(0, count), [], columns, np.empty((0, count), np.int32))
-        return part.swap(plain)[0].astype(part.dtype).reshape(*mixed.shape[:-1], -1)
+        return predict(part, columns).astype(part.dtype).reshape(*mixed.shape[:-1], -1)
 
     return _Feed(mix, copied.cost + part.cost([], 0), max(copied.width, part.width))
 

@@ -106,6 +106,12 @@ class Part(Protocol):
         """
 
 
+def predict(part: Part, columns: Columns) -> Array:
+    """(rows, width), with no swap."""
+    count = len(columns.values)
+    nobody = np.empty((0, count), np.int32)
+    return part.swap(ColumnSwap(columns, slice(0, count), [], columns, nobody))[0]
+
+
 Recogniser = Callable[[Graph, NodeProto], Part | None]
-"""Gives the part that can stand in for a node, if any can. It is asked about sums, and about
-nodes whose first input is column-wise."""
+"""Gives the part that can stand in for a node, if any can."""

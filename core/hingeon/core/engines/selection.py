@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from functools import partial
 
 import numpy as np
 from onnx import NodeProto
 
 from hingeon.core.arrays import Array
-from hingeon.core.engines import dense, linear, neighbours, svm, trees
+from hingeon.core.engines import dense, linear, neighbours, polynomial, svm, trees
 from hingeon.core.engines.base import Demand, Player, Swap
+from hingeon.core.engines.behind import behind
 from hingeon.core.engines.costs import row_cost
 from hingeon.core.engines.cut import CutEngine
 from hingeon.core.engines.part import Part, Recogniser
@@ -28,6 +30,7 @@ RECOGNISERS: list[Recogniser] = [
     svm.recognise,
     neighbours.recognise,
 ]
+_LAYERS = ("Gemm", "LinearClassifier", "LinearRegressor", "MatMul")
 
 _OWN_ROWS = 128
 _ROWS_WITH_GAPS = 16
@@ -49,12 +52,25 @@ def fast_engine(runtime: RuntimeEngine, lineage: Lineage) -> CutEngine | None:
     for node in reversed(model.graph.nodes):
         if needed.isdisjoint(node.output) or not lineage.owners.keys().isdisjoint(node.output):
             continue
-        candidate = node.op_type == "Sum" or not columnwise.isdisjoint(node.input[:1])
-        if candidate and (part := part_for(model, node)) and part.input in columnwise:
+        if part := _reachable_part(model, node, columnwise):
             parts.append(part)
         else:
             needed.update(reads(node))
     return CutEngine(runtime, lineage, parts[::-1]) if parts else None
+
+
+def _reachable_part(model: Model, node: NodeProto, columnwise: set[str]) -> Part | None:
+    """One whose input is column-wise."""
+    if node.op_type in _LAYERS and columnwise.isdisjoint(node.input[:1]):
+        # onnxruntime is as quick at a later layer, and reading one would copy its weights.
+        terms = model.memo.get(
+            ("terms", *node.output), partial(polynomial.recognise, model.graph, node)
+        )
+        return terms if terms and terms.input in columnwise else None
+    if (part := part_for(model, node)) is None or part.input in columnwise:
+        return part
+    key = (behind, frozenset(columnwise), *node.output)
+    return model.memo.get(key, partial(behind, model.graph, node, part, columnwise))
 
 
 def part_for(model: Model, node: NodeProto) -> Part | None:

@@ -1,0 +1,98 @@
+"""A heavy node behind steps that mix columns, as PCA does.
+
+A swap there changes every column, so no work is skipped. But onnxruntime need run only those
+steps, since a part predicts for whole rows sooner than it does.
+"""
+
+from collections.abc import Sequence
+from heapq import heappop, heappush
+
+import numpy as np
+from onnx import NodeProto
+
+from hingeon.core.arrays import Array, Arrays, spans
+from hingeon.core.engines import twins
+from hingeon.core.engines.costs import row_cost
+from hingeon.core.engines.part import ColumnSwap, Part, predict
+from hingeon.core.memo import Memo
+from hingeon.core.model.frame import Columns
+from hingeon.core.model.graph import Graph, Port, reads
+from hingeon.core.model.session import Session
+
+_BATCH_VALUES, _BATCH_ROWS = 2**18, 8192
+_SAMPLE_ROWS = 256
+
+
+class Behind:
+    """A part together with the steps that lead to it from a column-wise tensor."""
+
+    def __init__(self, graph: Graph, source: str, inner: Part, steps_cost: float) -> None:
+        self.input, self.output, self.head = source, inner.output, inner.head
+        self.engine, self.width, self.dtype = inner.engine, inner.width, inner.dtype
+        self.keeps_ties, self.most_draws = inner.keeps_ties, twins.MOST_DRAWS
+        self._graph, self._inner, self._sessions = graph, inner, Memo()
+        self._row_cost = steps_cost + inner.cost([], 0)
+
+    def slack(self, columns: Columns) -> float:
+        sample = columns.values[:: len(columns.values) // _SAMPLE_ROWS + 1]
+        return columns.memo.get(self, lambda: self._inner.slack(self._mixed(sample)))
+
+    def cost(self, places: Sequence[Array], draws: int) -> float:
+        return self._row_cost * (1 + draws * sum(len(place) > 0 for place in places))
+
+    def swap(self, swap: ColumnSwap) -> tuple[Array, Array]:
+        values, name = swap.columns.values[swap.rows], self.output
+        batch = min(_BATCH_VALUES // values.shape[1] + 1, _BATCH_ROWS)
+        runs = [self._run({name: values[some]})[name] for some in spans(len(values), batch)]
+        own, swapped = np.concatenate(runs), swap.stack(self.width, float)
+        for at, place in enumerate(swap.places):
+            given = {name: values}, {name: own}, swap.donors, {name: (swap.source.values, place)}
+            swapped[at] = twins.run_distinct(self._run, batch, *given)[name] if len(place) else own
+        return own, swapped
+
+    def _run(self, rows: Arrays) -> Arrays:
+        mixed = self._mixed(rows[self.output])
+        try:
+            return {self.output: predict(self._inner, mixed)}
+        except ValueError:  # It declines these values.
+            return {self.output: np.full((len(mixed.values), self.width), np.nan)}
+
+    def _mixed(self, values: Array) -> Columns:
+        port, end = Port(values.dtype, (None, values.shape[1])), self._inner.input
+        session = self._sessions.get(port, lambda: Session(self._graph, {self.input: port}, [end]))
+        # A lone row takes another path through products, with other digits.
+        fed = values if len(values) > 1 else values.repeat(2, axis=0)
+        mixed = session.run({self.input: fed})[end]
+        if mixed.ndim != 2 or len(mixed) != len(fed):
+            raise ValueError("the steps do not give one row of values for each row")
+        return Columns(mixed[: len(values)], np.full(mixed.shape[1], -1))
+
+
+def behind(graph: Graph, node: NodeProto, inner: Part, columnwise: set[str]) -> Behind | None:
+    """None unless one column-wise tensor leads to the part, in less time than the node takes."""
+    source = _only_source(graph, inner.input, columnwise)
+    if source is None:
+        return None
+    steps = graph.upstream([inner.input], [source]) - {source}
+    heavy = graph.upstream(node.output, [inner.input]) - {inner.input}
+    cost = row_cost(graph, steps)
+    return Behind(graph, source, inner, cost) if cost < row_cost(graph, heavy) else None
+
+
+def _only_source(graph: Graph, tensor: str, columnwise: set[str]) -> str | None:
+    """The last column-wise tensor that every path from the model's inputs passes."""
+    order = {port.name: -1 for port in graph.inputs}  # Of the tensors that vary.
+    for at, node in enumerate(graph.nodes):
+        if not order.keys().isdisjoint(reads(node)):
+            order |= dict.fromkeys(node.output, at)
+    waiting, seen = [(0, tensor)], {tensor}
+    while waiting:
+        _, name = heappop(waiting)
+        if not waiting and name in columnwise:
+            return name
+        if name not in graph.producers:
+            break
+        for earlier in (order.keys() & reads(graph.producers[name])) - seen:
+            heappush(waiting, (-order[earlier], earlier))
+            seen.add(earlier)
+    return None
