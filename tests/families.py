@@ -227,6 +227,11 @@ TABLE = {
     "one-hot, polynomial": fitted(
         "linear", encoded(OneHotEncoder(), expanded(logistic(), 2)), 2, mixed
     ),
+    "normalizer, ridge": fitted("linear", make_pipeline(Normalizer("l1"), linear_model.Ridge())),
+    "normalizer, counts": fitted(
+        "linear", make_pipeline(Normalizer(), scaled(logistic())), 3, counts
+    ),
+    "normalizer, logistic": fitted("linear", make_pipeline(Normalizer(), logistic()), 2),
     "pca, forest": fitted("trees", make_pipeline(PCA(4), forest()), 3),
     "one-hot, pca, forest": fitted(
         "trees", encoded(OneHotEncoder(), make_pipeline(PCA(5), forest())), 2, mixed

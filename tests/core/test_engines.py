@@ -144,6 +144,7 @@ def test_strips_of_rows_give_the_same_digits(name, monkeypatch):
         "knn, minkowski",
         "polynomial",
         "pca, forest",
+        "normalizer, logistic",
     ],
 )
 def test_an_outlier_leaves_no_trace_once_it_is_swapped_out(name, odd):
@@ -164,6 +165,7 @@ def test_an_outlier_leaves_no_trace_once_it_is_swapped_out(name, odd):
         "svc, 4 classes",
         "hard voting",
         "pca, svc",
+        "normalizer, logistic",
         "isotonic",
     ],
 )

@@ -1,26 +1,23 @@
 """A linear model of products of columns: a swap redoes the terms that hold its columns."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from onnx import NodeProto, TensorProto
+from onnx import NodeProto
 
 from hingeon.core.arrays import Array, Floats
-from hingeon.core.engines import linear
 from hingeon.core.engines.base import MOST_DRAWS
 from hingeon.core.engines.jit import inlined, kernel, unsigned
 from hingeon.core.engines.lanes import load, splat, store
-from hingeon.core.engines.layers import per_unit
 from hingeon.core.engines.linear import CANCELLED, LinearPart
 from hingeon.core.engines.part import ColumnSwap, Packed
+from hingeon.core.engines.scalers import before_scalers, with_scalers
 from hingeon.core.model.frame import Columns
 from hingeon.core.model.graph import Graph, attribute
 
 _TILE = 16
 _ONE = -1  # The column that pads a term's factors.
-_SCALING = frozenset({"Cast", "Div", "Identity", "Scaler", "Sub"})
 _LARGEST_TERM = 1e30  # Well within float32, also once scaled.
 _SAMPLE_ROWS = 64
 
@@ -83,22 +80,16 @@ class PolynomialPart:
 
 def recognise(graph: Graph, node: NodeProto) -> PolynomialPart | None:
     """`PolynomialFeatures` as skl2onnx writes it, then any scaler, and a linear node."""
-    *scaled, joined = graph.trail(node.input[0], _SCALING)
-    concat = graph.producers.get(joined)
+    concat = before_scalers(graph, node)
     if not concat or concat.op_type != "Concat" or attribute(concat, "axis") not in (1, -1):
         return None
     terms = [term for name in concat.input if (term := _term(graph, name))]
     sources = {source for source, _ in terms} - {None}
     if len(terms) < len(concat.input) or len(sources) != 1:
         return None
-    line = linear.recognise(graph, node)
+    line = with_scalers(graph, node)
     if line is None or len(line.weights) != len(terms):
         return None
-    for name in scaled:
-        if (scaling := _scaling(graph, graph.producers[name], len(terms))) is None:
-            return None
-        weights = line.weights * scaling[1][:, None]
-        line = replace(line, weights=weights, bias=line.bias - scaling[0] @ weights)
     degree = max(len(columns) for _, columns in terms)
     factors = np.array([columns + [_ONE] * (degree - len(columns)) for _, columns in terms])
     return PolynomialPart(str(sources.pop()), factors, line)
@@ -121,25 +112,6 @@ def _term(graph: Graph, name: str) -> tuple[str | None, list[int]] | None:
     if columns is None or not columns.size or columns.min() < 0:
         return None
     return taken.input[0], columns.ravel().tolist()
-
-
-def _scaling(graph: Graph, node: NodeProto, width: int) -> tuple[Floats, Floats] | None:
-    """What a node takes from each column, and what it then multiplies it by."""
-    nothing, ones = np.zeros(width), np.ones(width)
-    match node.op_type, per_unit(graph, node.input[-1], width):
-        case "Scaler", _:
-            stated = attribute(node, "offset", nothing), attribute(node, "scale", ones)
-            if all(len(each) in (1, width) for each in stated):
-                return nothing + stated[0], ones * stated[1]
-        case "Sub", np.ndarray() as offset:
-            return offset, ones
-        case "Div", np.ndarray() as divisor if divisor.all():
-            return nothing, 1 / divisor
-        case "Identity", _:
-            return nothing, ones
-        case "Cast", _ if attribute(node, "to") in (TensorProto.FLOAT, TensorProto.DOUBLE):
-            return nothing, ones
-    return None
 
 
 @kernel

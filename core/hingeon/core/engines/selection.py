@@ -8,7 +8,7 @@ import numpy as np
 from onnx import NodeProto
 
 from hingeon.core.arrays import Array
-from hingeon.core.engines import dense, linear, neighbours, polynomial, svm, trees
+from hingeon.core.engines import dense, linear, neighbours, normalized, polynomial, svm, trees
 from hingeon.core.engines.base import Demand, Player, Swap
 from hingeon.core.engines.behind import behind
 from hingeon.core.engines.costs import row_cost
@@ -30,6 +30,8 @@ RECOGNISERS: list[Recogniser] = [
     svm.recognise,
     neighbours.recognise,
 ]
+OF_LATER_LAYERS: list[Recogniser] = [polynomial.recognise, normalized.recognise]
+"""For a linear node whose input mixes columns. onnxruntime is as quick at any other such node."""
 _LAYERS = ("Gemm", "LinearClassifier", "LinearRegressor", "MatMul")
 
 _OWN_ROWS = 128
@@ -61,22 +63,19 @@ def fast_engine(runtime: RuntimeEngine, lineage: Lineage) -> CutEngine | None:
 
 def _reachable_part(model: Model, node: NodeProto, columnwise: set[str]) -> Part | None:
     """One whose input is column-wise."""
-    if node.op_type in _LAYERS and columnwise.isdisjoint(node.input[:1]):
-        # onnxruntime is as quick at a later layer, and reading one would copy its weights.
-        terms = model.memo.get(
-            ("terms", *node.output), partial(polynomial.recognise, model.graph, node)
-        )
-        return terms if terms and terms.input in columnwise else None
-    if (part := part_for(model, node)) is None or part.input in columnwise:
+    later_layer = node.op_type in _LAYERS and columnwise.isdisjoint(node.input[:1])
+    part = part_for(model, node, later_layer=later_layer)
+    if part is None or part.input in columnwise:
         return part
     key = (behind, frozenset(columnwise), *node.output)
     return model.memo.get(key, partial(behind, model.graph, node, part, columnwise))
 
 
-def part_for(model: Model, node: NodeProto) -> Part | None:
+def part_for(model: Model, node: NodeProto, *, later_layer: bool = False) -> Part | None:
     """The part that can stand in for a node, parsed once for the model's life."""
-    found = (recognise(model.graph, node) for recognise in RECOGNISERS)
-    return model.memo.get(("part", *node.output), lambda: next(filter(None, found), None))
+    found = (each(model.graph, node) for each in (OF_LATER_LAYERS if later_layer else RECOGNISERS))
+    key = ("later layer" if later_layer else "part", *node.output)
+    return model.memo.get(key, lambda: next(filter(None, found), None))
 
 
 def pays(
