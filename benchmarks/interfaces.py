@@ -4,7 +4,8 @@ python -m benchmarks.interfaces [METHOD]...
 
 Each time is of one run, from a CSV file to the importances. HTTP is a model's first job, with the
 upload; the client then finds the files stored; the command line starts its own processes; and the
-library has one core. The peers are in peers.py, and those of the gradient methods in gradients.py.
+library shares joblib's processes with the peer. The peers are in peers.py, and those of the
+gradient methods in gradients.py.
 """
 
 import json
@@ -29,7 +30,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from benchmarks import tables
-from benchmarks.harness import Hingeon, cached, hingeon, print_row, timed
+from benchmarks.harness import CORES, Hingeon, cached, hingeon, print_row, timed
 from benchmarks.peers import PEERS, start_processes
 from benchmarks.scale import EXAMPLE
 from hingeon.core import explain
@@ -111,7 +112,7 @@ def _line(service: Hingeon, job: Job) -> list[str]:
         over_http,
         lambda: client.run(job.model, job.data, **fields).model_dump(),
         from_a_shell,
-        lambda: explain(job.model, job.data, **fields).model_dump(),
+        lambda: explain(job.model, job.data, n_jobs=CORES, **fields).model_dump(),
     ]
     times, bodies = zip(*map(timed, ways), strict=True)
     means = [[each["mean"] for each in body["results"][0]["importances"]] for body in bodies]

@@ -102,6 +102,15 @@ class Audit:
         # As they would come from another process: the order of sums follows an array's layout.
         return {name: np.asarray(values, order="C") for name, values in arrays.items()}
 
+    def attempt(self, plan: Plan, index: int, progress: Progress) -> Arrays | Failure:
+        """As `run`, but only a refusal of the whole audit is raised."""
+        try:
+            return self.run(plan, index, progress)
+        except RefusalError as refusal:
+            if plan.shards[index].method is None:
+                raise
+            return _failure(refusal)
+
     def finish(self, plan: Plan, outputs: Sequence[Arrays | Failure]) -> Outcome:
         """Use up the outputs of all shards, in order. A failed shard fails only its own method."""
         self._follow(plan)
@@ -140,12 +149,7 @@ class Audit:
         outputs: list[Arrays | Failure] = []
         for index, shard in enumerate(plan.shards):
             done, seconds = done + seconds, shard.piece.seconds
-            try:
-                outputs.append(self.run(plan, index, advance))
-            except RefusalError as refusal:
-                if shard.method is None:
-                    raise
-                outputs.append(_failure(refusal))
+            outputs.append(self.attempt(plan, index, advance))
         return self.finish(plan, outputs)
 
     def _follow(self, plan: Plan) -> None:

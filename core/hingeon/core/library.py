@@ -1,6 +1,7 @@
 """The whole audit as one call, in this process."""
 
 from collections.abc import Mapping
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -20,12 +21,15 @@ from hingeon.core.results import Outcome
 
 ModelLike = Model | onnx.ModelProto | bytes | str | PathLike[str]
 
+_WORTH_SHARING = 1.0  # CPU seconds.
+
 
 def explain(
     model: ModelLike,
     data: Any,
     y: Any = None,
     *,
+    n_jobs: int = 1,
     limits: Limits | None = None,
     uploads: Mapping[str, Model | Table] | None = None,
     **fields: Any,
@@ -34,22 +38,40 @@ def explain(
 
     `data` is an array, a data frame, a mapping of named arrays, or the path of a table. The
     labels are `y`, or the column that `target` names. `fields` are those of a job request, and
-    `uploads` stands for any further ids in them. Raises `RefusalError` if any method fails.
+    `uploads` stands for any further ids in them. `n_jobs` processes share a long job, and -1 means
+    one for each core. Raises `RefusalError` if any method fails.
     """
     limits = limits or Limits()
     request = Request.model_validate(fields if y is None else {"target": label_name(data)} | fields)
-    if isinstance(data, str | PathLike):
-        if y is not None:
-            raise RefusalError("conflicting_options", "With a file, name its column as `target`.")
-        table = open_table(Path(data), limits=limits, encoding=request.encoding)
-    else:
-        table = as_table(data, y)
+    is_file = isinstance(data, str | PathLike)
+    if is_file and y is not None:
+        raise RefusalError("conflicting_options", "With a file, name its column as `target`.")
+    source = Path(data).absolute() if is_file else as_table(data, y)
     with threadpool_limits(1):  # As in the service, so that both give the same last digits.
-        audit = Audit(as_model(model), table, request, limits, uploads)
-        outcome = audit.complete(audit.plan(), lambda _: None)
+        make = partial(_audit, as_model(model), source, request, limits, dict(uploads or {}))
+        audit = make()
+        plan = audit.plan()
+        if n_jobs == 1 or plan.seconds < _WORTH_SHARING:
+            outcome = audit.complete(plan, lambda _: None)
+        else:
+            from hingeon.core.parallel import run_shards  # joblib is slow to import.
+
+            outcome = audit.finish(plan, run_shards(make, plan, n_jobs))
     if outcome.error:
         raise RefusalError(outcome.error.code, outcome.error.detail)
     return outcome
+
+
+def _audit(
+    model: Model,
+    data: Path | Table,
+    request: Request,
+    limits: Limits,
+    uploads: Mapping[str, Model | Table],
+) -> Audit:
+    if isinstance(data, Path):
+        data = open_table(data, limits=limits, encoding=request.encoding)
+    return Audit(model, data, request, limits, uploads)
 
 
 def as_model(model: ModelLike) -> Model:

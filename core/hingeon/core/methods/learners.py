@@ -72,11 +72,9 @@ class Learner:
             a_value *= 2 / math.sqrt(width)  # A classifier's splits try only some columns.
         boosters = classes if classes > 2 and self.name == "hist_gradient_boosting" else 1
         seconds = (fixed + a_value * rows * width) * boosters
-        # A process takes a second to import scikit-learn, so shorter pieces would gain nothing.
-        count = min(piece_count(seconds * fits), 2 * math.ceil(seconds * fits / 2))
         return [
             Piece(seconds=seconds * (stop - start), spans={"fits": (start, stop)})
-            for start, stop in cut(fits, count)
+            for start, stop in cut(fits, piece_count(seconds * fits))
         ]
 
     @contextmanager
@@ -87,9 +85,11 @@ class Learner:
         try:
             with (
                 _thread_pools().limit(limits=1),
-                warnings.catch_warnings(action="ignore"),
+                warnings.catch_warnings(),
                 config_context(skip_parameter_validation=True),  # Ours are fixed.
             ):
+                warnings.resetwarnings()  # A forest sets every filter again for each of its trees.
+                warnings.simplefilter("ignore")
                 yield
         except RefusalError:
             raise

@@ -80,6 +80,9 @@ class Graph:
         self.producers = {name: node for node in self.nodes for name in node.output if name}
         self.uses = Counter(name for node in self.nodes for name in reads(node))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Graph, (self.proto, self.nodes)
+
     def rewritten(self, nodes: Sequence[NodeProto]) -> "Graph":
         """This graph with `nodes` in place of all that wrote any of their outputs."""
         written = {name for node in nodes for name in node.output}

@@ -34,6 +34,11 @@ class Model:
         self.last_read = Memo(most=1)
         """The last table, as this model's inputs."""
 
+    def __getstate__(self) -> dict[str, object]:
+        """Another process works out the rest again."""
+        state = {name: value for name, value in vars(self).items() if name != "session"}
+        return state | {"memo": Memo(), "last_read": Memo(most=1)}
+
     @cached_property
     def session(self) -> Session:
         return Session(self.graph, self.inputs, self.outputs)
