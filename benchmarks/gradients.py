@@ -38,6 +38,10 @@ class Contest:
     def folder(self) -> Path:
         return CACHE / f"network {self.network}"
 
+    @property
+    def options(self) -> dict[str, object]:
+        return {"method": self.method, **_OPTIONS.get(self.method, {})}
+
 
 def _ways(*sizes: tuple[int, int]) -> list[dict[str, int]]:
     return [{"chunk": chunk, "batch": batch} for chunk, batch in sizes]
@@ -72,7 +76,7 @@ CONTESTS = [
 
 def _theirs(python: str, contest: Contest) -> tuple[float, np.ndarray]:
     def run(way: dict[str, int], rows: int) -> tuple[float, np.ndarray]:
-        job = way | {"method": contest.method, "rows": rows, "threads": CORES}
+        job = way | contest.options | {"rows": rows, "threads": CORES}
         command = [python, _PEER, "explain", contest.network, contest.folder, json.dumps(job)]
         subprocess.run(command, check=True, capture_output=True)
         answer = np.load(contest.folder / "answer.npz")
@@ -82,8 +86,7 @@ def _theirs(python: str, contest: Contest) -> tuple[float, np.ndarray]:
 
 
 def _ours(service: Hingeon, ids: dict[str, str], contest: Contest) -> np.ndarray:
-    method = {"method": contest.method, "rows": "all", **_OPTIONS.get(contest.method, {})}
-    job = service.run(**ids, methods=[method])
+    job = service.run(**ids, methods=[contest.options | {"rows": "all"}])
     return service.arrays(job)["values"].reshape(contest.rows, -1)
 
 

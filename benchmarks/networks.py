@@ -19,7 +19,6 @@ DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 DENSE = {"narrow": (100, 128, 64, 3), "wide": (30, 256, 256, 2), "digits": (784, 256, 128, 10)}
 _IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _TOKENS = 32
-_BACKGROUND, _NOISE = 100, 0.1  # As in gradients.py.
 _OPINIONS = [
     "The plot wanders for an hour, and the ending does not reward the wait.",
     "A warm and funny film, carried by two leads who plainly enjoy each other.",
@@ -142,8 +141,9 @@ def export(name: str, folder: Path) -> None:
     )
 
 
-def explainer(model: nn.Module, method: str, batch: int, background: torch.Tensor):
-    """A function from some rows to their attributions, with `batch` rows to a pass."""
+def explainer(model: nn.Module, job: dict, table: torch.Tensor):
+    """A function from some rows to their attributions, with the job's `batch` rows to a pass."""
+    method, batch, background = job["method"], job["batch"], table[job.get("background", [])]
 
     def top(*inputs):
         with torch.no_grad():
@@ -175,7 +175,7 @@ def explainer(model: nn.Module, method: str, batch: int, background: torch.Tenso
 
     def smoothgrad(x):
         tunnel = attr.NoiseTunnel(attr.Saliency(model))
-        return tunnel.attribute(x, nt_samples=50, stdevs=_NOISE, target=top(x))
+        return tunnel.attribute(x, nt_samples=50, stdevs=job["noise"], target=top(x))
 
     def gradient_shap(x):
         return attr.GradientShap(model).attribute(x, background, 200, target=top(x))
@@ -214,7 +214,7 @@ def explain(name: str, folder: Path, job: dict) -> None:
     if name == "resnet":
         model = _fused(model).to(memory_format=torch.channels_last)
         inputs = [inputs[0].contiguous(memory_format=torch.channels_last)]
-    attribute = explainer(model, job["method"], job["batch"], inputs[0][:_BACKGROUND])
+    attribute = explainer(model, job, inputs[0])
     chunks = list(zip(*(values.split(job["chunk"]) for values in inputs), strict=True))
     attribute(*chunks[0])
     started = time.perf_counter()

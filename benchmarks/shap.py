@@ -3,14 +3,15 @@
 python -m benchmarks.shap [--peers PYTHON] [WORD]...    only the jobs whose names hold every word
 
 The quickest XGBoost needs Python 3.12. `--peers` names an interpreter that has shap, xgboost-cpu,
-woodelf-explainer and this environment's scikit-learn.
+woodelf-explainer and this environment's scikit-learn. A side that takes under 3 s is run five
+times, each in new processes, and its middle run counts.
 """
 
 import copy
 import pickle
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -29,6 +30,7 @@ from hingeon.core import explain
 _TRAINING_ROWS, _ROWS, _BACKGROUND, _KERNEL_ROWS = 20_000, 5_000, 100, 32
 _TRUE_SAMPLES = 2**16
 _ALIKE = 1e-5
+_BRIEF, _BRIEF_RUNS = 3, 5
 
 
 class Fitted(NamedTuple):
@@ -136,7 +138,7 @@ def _ours(contest: Contest, fitted: Fitted) -> tuple[float, float, np.ndarray]:
         return running, *timed(lambda: service.arrays(job)["values"][..., 0])
 
 
-def _theirs(python: str, peer: str, fitted: Fitted, rows: int) -> tuple[str, float, float, Any]:
+def _theirs(python: str, peer: str, fitted: Fitted, rows: int) -> tuple[float, float, str, Any]:
     x = fitted.x.to_numpy()
     task = {"peer": peer, "model": fitted.native, "x": x[:rows], "background": x[-_BACKGROUND:]}
     with tempfile.TemporaryDirectory() as folder:
@@ -146,9 +148,17 @@ def _theirs(python: str, peer: str, fitted: Fitted, rows: int) -> tuple[str, flo
         return pickle.loads(path.read_bytes())
 
 
+def _middle(run: Callable[[], Any]) -> Any:
+    """For runs that give their two spans of time first."""
+    runs = [run()]
+    if sum(runs[0][:2]) < _BRIEF:
+        runs += [run() for _ in range(_BRIEF_RUNS - 1)]
+    return sorted(runs, key=lambda each: sum(each[:2]))[len(runs) // 2]
+
+
 def _lines(contest: Contest, fitted: Fitted, python: str) -> Iterator[list[str]]:
     truth = _truth(contest, fitted)
-    running, fetching, ours = _ours(contest, fitted)
+    running, fetching, ours = _middle(partial(_ours, contest, fitted))
     for peer in contest.peers:
         part, rows = fitted, peer.rows or contest.rows
         expected, scale, note = ours[:rows], contest.rows / rows, f"{rows} rows" * bool(peer.rows)
@@ -156,7 +166,7 @@ def _lines(contest: Contest, fitted: Fitted, python: str) -> Iterator[list[str]]
             part, note = _first_trees(fitted, peer.trees), f"{peer.trees} trees"
             expected = _in_process(part, contest.method)
             scale = fitted.native.n_estimators / peer.trees
-        name, setup, work, values = _theirs(python, peer.name, part, rows)
+        setup, work, name, values = _middle(partial(_theirs, python, peer.name, part, rows))
         seconds, cost = setup + work * scale, running + fetching
         if truth is None:
             gap = np.abs(expected - values).max() / np.abs(expected).max()

@@ -105,7 +105,7 @@ def main(path: Path) -> None:
         values = sum(parts) / (1 if isinstance(task["model"], bytearray) else CORES)
     package = PEERS[task["peer"]][0]
     name = f"{package} {metadata.version(package)}"
-    path.write_bytes(pickle.dumps((name, max(setup), max(work), values.tolist())))
+    path.write_bytes(pickle.dumps((max(setup), max(work), name, values.tolist())))
 
 
 if __name__ == "__main__":
