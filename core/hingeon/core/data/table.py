@@ -117,5 +117,6 @@ def require_rows(count: int) -> None:
     if count < 2:
         raise RefusalError(
             "too_few_rows",
-            f"The table has {'one row' if count else 'no rows'} of data. At least two are needed.",
+            f"The table has {'one row' if count else 'no rows'} of data. At least two are needed."
+            + " To explain one row, post it with others and name it in `rows`." * count,
         )

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -29,9 +29,12 @@ class RuntimeEngine:
         self.reading = reading
         self._frame = frame
 
-    @cached_property
+    @property
     def predict_cost(self) -> float:
-        """Timed on more and more rows, until that takes long enough to tell."""
+        return self._frame.memo.get((RuntimeEngine, self.runner.model), self._timed)
+
+    def _timed(self) -> float:
+        """Seconds a row, from more and more rows, until they take long enough to tell."""
         for most in (4, 32, 256):
             rows = self._frame.sample(most)
             tensors, started = self._frame.tensors(rows), time.thread_time()

@@ -1,15 +1,15 @@
 """SVG from a few marks. All text is escaped here, and no style sheet is needed."""
 
 import math
-import struct
-import zlib
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from io import BytesIO
 from typing import Any, NamedTuple
 
 import numpy as np
 from markupsafe import Markup, escape
+from PIL import Image
 
 from hingeon.core.arrays import Array
 from hingeon.service.report.colours import FAINT, INK, MUTED, Ramp
@@ -127,6 +127,7 @@ class Canvas:
         """(rows, columns, 3) bytes, framed."""
         for axis in (0, 1):
             pixels = pixels.repeat(_CRISP // 2 // pixels.shape[axis] or 1, axis)
+        Image.fromarray(pixels).save(png := BytesIO(), "PNG")
         self.mark(
             "image",
             x=x,
@@ -135,7 +136,7 @@ class Canvas:
             height=down,
             preserveAspectRatio="none",
             image_rendering="pixelated",
-            href="data:image/png;base64," + b64encode(_png(pixels)).decode(),
+            href="data:image/png;base64," + b64encode(png.getvalue()).decode(),
         )
         self.box(x, y, x + across, y + down, "none", stroke=FAINT)
 
@@ -205,14 +206,3 @@ def _attribute(value: object) -> str:
 
 def _points(xs: Array, ys: Array) -> Iterable[str]:
     return map("{:.1f} {:.1f}".format, xs.tolist(), ys.tolist())
-
-
-def _png(pixels: Array) -> bytes:
-    def chunk(body: bytes) -> bytes:
-        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
-
-    rows, columns, _ = pixels.shape
-    header = struct.pack(">IIBBBBB", columns, rows, 8, 2, 0, 0, 0)  # 8-bit RGB.
-    lines = np.pad(pixels.reshape(rows, -1), ((0, 0), (1, 0)))  # Each starts with "no filter".
-    parts = b"IHDR" + header, b"IDAT" + zlib.compress(lines.tobytes()), b"IEND"
-    return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, parts))

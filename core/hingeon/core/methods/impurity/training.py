@@ -33,9 +33,7 @@ class Booster:
         margins = np.tile(self.start, (len(y), 1))
         first = self.ensembles[0]
         seen = margins.copy()
-        if (
-            first.from_lightgbm
-        ):  # It starts from the labels' mean, and adds that to its first trees.
+        if first.from_lightgbm:  # It adds its start, the labels' mean, to its first trees.
             for tree in range(min(len(self.start), first.tree_count)):
                 mean = np.average(first.leaf_values(tree), axis=0, weights=weights)
                 seen[:, first.outputs(tree)] += mean
@@ -64,14 +62,13 @@ class Booster:
 
     def _expected(self, margins: Floats) -> Floats:
         """The (..., outputs) means or probabilities that margins stand for."""
+        from scipy.special import expit, softmax
+
         if self.loss == "squared error":
             return margins
         if self.loss == "Poisson loss":
             return np.exp(margins)
-        if self.loss == "log loss":
-            return 0.5 + 0.5 * np.tanh(margins / 2)
-        odds = np.exp(margins - margins.max(axis=-1, keepdims=True))
-        return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
+        return np.asarray(expit(margins) if self.loss == "log loss" else softmax(margins, axis=-1))
 
     def _derivatives(self, margins: Floats, y: Floats) -> tuple[Floats, Floats]:
         expected = self._expected(margins)
