@@ -149,6 +149,8 @@ def _walk_trees(
         for row in range(count):
             for output in range(values.shape[1]):
                 own[row, first + output] += values[leaves[row], output]
+        if values.shape[1] == 1:  # With more, comparing them costs more than it saves.
+            finished = _keep_changes(ended[:finished], ended_at, leaves, values)
         for at in range(finished):
             leaf, detour = unsigned(ended_at[at]), ended[at]
             row = detour >> _ROW
@@ -160,6 +162,18 @@ def _walk_trees(
                     added = where(from_bits(detour >> lane, LANES), change, 0.0)
                     store(changes, place, load(changes, place, LANES) + added)
                     place += LANES
+
+
+@kernel
+def _keep_changes(detours: Array, ends: Array, leaves: Array, values: Floats) -> int:
+    """Move to the front the detours whose leaf says other than their row's, and count them.
+    In a fully grown classifier, most reach the same class."""
+    kept = 0
+    for at, detour in enumerate(detours):
+        leaf, own_leaf = ends[at], leaves[unsigned(detour >> _ROW)]
+        detours[unsigned(kept)], ends[unsigned(kept)] = detour, leaf
+        kept += values[unsigned(leaf), 0] != values[unsigned(own_leaf), 0]
+    return kept
 
 
 @kernel
