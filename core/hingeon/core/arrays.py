@@ -36,3 +36,8 @@ def as_lists(values: Array) -> Any:
     if values.dtype.kind == "f" and (gaps := ~np.isfinite(values)).any():
         return np.where(gaps, None, values).tolist()  # type: ignore[call-overload]
     return values.tolist()
+
+
+def thinned(values: Array, most: int) -> Array:
+    """Every so many rows, `most` at most, without a copy."""
+    return values[:: len(values) // most + 1]

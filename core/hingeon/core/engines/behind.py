@@ -10,7 +10,7 @@ from heapq import heappop, heappush
 import numpy as np
 from onnx import NodeProto
 
-from hingeon.core.arrays import Array, Arrays, spans
+from hingeon.core.arrays import Array, Arrays, spans, thinned
 from hingeon.core.engines import twins
 from hingeon.core.engines.costs import row_cost
 from hingeon.core.engines.part import ColumnSwap, Part, predict
@@ -34,7 +34,7 @@ class Behind:
         self._row_cost = steps_cost + inner.cost([], 0)
 
     def slack(self, columns: Columns) -> float:
-        sample = columns.values[:: len(columns.values) // _SAMPLE_ROWS + 1]
+        sample = thinned(columns.values, _SAMPLE_ROWS)
         return columns.memo.get(self, lambda: self._inner.slack(self._mixed(sample)))
 
     def cost(self, places: Sequence[Array], draws: int) -> float:

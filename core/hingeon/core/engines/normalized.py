@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from onnx import NodeProto
 
-from hingeon.core.arrays import Array
+from hingeon.core.arrays import Array, thinned
 from hingeon.core.engines.base import MOST_DRAWS
 from hingeon.core.engines.linear import LinearPart
 from hingeon.core.engines.part import FLOAT32, ColumnSwap
@@ -33,7 +33,7 @@ class NormalizedPart:
 
     def slack(self, columns: Columns) -> float:
         def measure() -> float:
-            sample = columns.values[:: len(columns.values) // _SAMPLE_ROWS + 1].astype(float)
+            sample = thinned(columns.values, _SAMPLE_ROWS).astype(float)
             with np.errstate(all="ignore"):
                 sample /= np.linalg.norm(sample, self._power, axis=1, keepdims=True)
             return 2 * self._line.slack(Columns(sample, columns.owners))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from onnx import NodeProto
 
-from hingeon.core.arrays import Array, Floats
+from hingeon.core.arrays import Array, Floats, thinned
 from hingeon.core.model.frame import Columns
 from hingeon.core.model.graph import Graph
 
@@ -68,7 +68,7 @@ def typical_sizes(columns: Columns) -> Floats:
     """Each column's mean magnitude, in a sample of its finite values."""
 
     def measure() -> Floats:
-        sample = np.abs(columns.values[:: len(columns.values) // 256 + 1], dtype=np.float64)
+        sample = np.abs(thinned(columns.values, 256), dtype=np.float64)
         return np.asarray(np.nan_to_num(sample, posinf=0).mean(axis=0))
 
     return columns.memo.get(typical_sizes, measure)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto
 
-from hingeon.core.arrays import Array, Floats
+from hingeon.core.arrays import Array, Floats, thinned
 from hingeon.core.engines.base import MOST_DRAWS
 from hingeon.core.engines.jit import inlined, kernel, unsigned
 from hingeon.core.engines.lanes import load, splat, store
@@ -43,7 +43,7 @@ class PolynomialPart:
 
     def slack(self, columns: Columns) -> float:
         def measure() -> float:
-            sample = columns.values[:: len(columns.values) // _SAMPLE_ROWS + 1]
+            sample = thinned(columns.values, _SAMPLE_ROWS)
             with np.errstate(all="ignore"):
                 terms = np.c_[sample, np.ones(len(sample))][:, self._factors].prod(axis=2)
             return self._of_terms.slack(Columns(terms, np.full(len(self._factors), -1)))

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from onnx import NodeProto
 
-from hingeon.core.arrays import Array
+from hingeon.core.arrays import Array, thinned
 from hingeon.core.engines import dense, linear, neighbours, normalized, polynomial, svm, trees
 from hingeon.core.engines.base import Demand, Player, Swap
 from hingeon.core.engines.behind import behind
@@ -153,7 +153,7 @@ def _rows_with_gaps(frame: Frame) -> Array:
     floats = [each.values for each in frame.inputs.values() if each.values.dtype.kind == "f"]
     with np.errstate(all="ignore"):
         rows = np.flatnonzero(np.isnan(sum(np.einsum("rc->r", values) for values in floats)))
-    return rows[:: len(rows) // _ROWS_WITH_GAPS + 1]
+    return thinned(rows, _ROWS_WITH_GAPS)
 
 
 def _unties_rows(engine: CutEngine, frame: Frame) -> bool:

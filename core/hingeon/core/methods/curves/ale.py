@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from hingeon.core.arrays import Array, Arrays, Floats
+from hingeon.core.arrays import Array, Arrays, Floats, thinned
 from hingeon.core.bulk import Bulk
 from hingeon.core.methods.base import Method, Piece, Progress
 from hingeon.core.methods.curves import grids
@@ -130,7 +130,7 @@ def _by_likeness(study: Study, levels: Grid) -> Array:
     """
     weights = study.sample.shares() * (levels.places >= 0)
     rows = np.flatnonzero(weights)
-    rows = rows[:: len(rows) // _LIKENESS_ROWS + 1]
+    rows = thinned(rows, _LIKENESS_ROWS)
     others = [f for f in range(study.frame.width) if not grids.has_levels(study, (f,))]
     others = [feature for feature in others if feature not in levels.player]
     if len(levels) < 3 or not others:
