@@ -8,6 +8,8 @@ import pytest
 import skl2onnx
 from onnx import numpy_helper
 from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Normalizer
 
 from hingeon.core import explain
 from hingeon.core.data import as_table
@@ -19,6 +21,7 @@ from hingeon.core.model.frame import Frame
 from hingeon.core.request import Request
 from hingeon.core.study import Study
 from tests.families import ROWS, TABLE, counts, graph, logistic, mlp, numbers, svc, target
+from tests.graphs import export
 
 every_row = pytest.mark.parametrize("name", TABLE)
 
@@ -211,6 +214,28 @@ def test_equal_rows_stay_tied_under_auc(estimator, dtype, engine):
     assert ours.engine == engine
     for got, expected in zip(ours.importances, theirs.importances, strict=True):
         assert got.repeats == pytest.approx(expected.repeats, abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("fields", "engine"),
+    [
+        ({"scoring": "roc_auc"}, "onnxruntime"),  # Multiples of a row must stay tied.
+        ({"methods": [{"method": "shap", "rows": 9}]}, "linear"),  # Some mixtures are all zeros.
+        ({"methods": [{"method": "occlusion", "baseline": "zeros"}]}, "linear"),
+    ],
+)
+def test_sparse_rows_that_are_normalized(fields, engine):
+    x = np.where(numbers(1) > 0.5, numbers(2), 0)
+    x = x[x.any(axis=1)]
+    y = np.random.default_rng(0).random(len(x)) < 0.3 + 0.4 * (x[:, 0] > 0)
+    model = export(make_pipeline(Normalizer(), logistic()).fit(x, y * 1), x)
+    ours, theirs = (
+        explain(model, x, y * 1, engine=name, **fields).results[0]
+        for name in ("auto", "onnxruntime")
+    )
+    assert ours.engine == engine
+    means = [[each.mean for each in result.importances] for result in (ours, theirs)]
+    np.testing.assert_allclose(*means, atol=1e-6)
 
 
 def test_a_heavy_tail_on_features_with_few_values_stays_with_onnxruntime():

@@ -57,8 +57,13 @@ class _Feed:
 
 def mixing_for(engine: Engine, frame: Frame, background: Frame, owners: Array) -> Mixing:
     """`owners` holds each feature's player."""
+    whole = _whole_mixing(engine, frame, background, owners)
     if isinstance(engine, CutEngine) and engine.smooth:
-        return _cut_mixing(engine, frame, background, owners)
+        return _cut_mixing(engine, frame, background, owners, whole)
+    return whole
+
+
+def _whole_mixing(engine: Engine, frame: Frame, background: Frame, owners: Array) -> Mixing:
     inputs = {n: _copied(own, background.inputs[n], owners) for n, own in frame.inputs.items()}
 
     def answer(rows: Array, present: Array, donors: slice) -> Prediction:
@@ -73,8 +78,13 @@ def mixing_for(engine: Engine, frame: Frame, background: Frame, owners: Array) -
     return Mixing(answer, cost, max(_BLOCK_VALUES // frame.width, 1))
 
 
-def _cut_mixing(engine: CutEngine, frame: Frame, background: Frame, owners: Array) -> Mixing:
-    """Run the prefix once, mix in its columns or inside the parts, and run the tail."""
+def _cut_mixing(
+    engine: CutEngine, frame: Frame, background: Frame, owners: Array, whole: Mixing
+) -> Mixing:
+    """Run the prefix once, mix in its columns or inside the parts, and run the tail.
+
+    `whole` answers for a block with a mixture that a part declines.
+    """
 
     def columns(tensor: str) -> tuple[Columns, Columns, Array]:
         own, source = (engine.lineage.columns(each, tensor) for each in (frame, background))
@@ -85,6 +95,8 @@ def _cut_mixing(engine: CutEngine, frame: Frame, background: Frame, owners: Arra
 
     def answer(rows: Array, present: Array, donors: slice) -> Prediction:
         mixed = {name: each.mix(rows, present, donors) for name, each in feeds.items()}
+        if any(np.isnan(mixed[part.output].min()) for part in engine.parts):
+            return whole.predict(rows, present, donors)
         return engine.tail(mixed, Demand())
 
     return Mixing(

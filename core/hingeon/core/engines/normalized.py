@@ -22,7 +22,7 @@ class NormalizedPart:
     """The length is the root of the sum of each column's magnitude to this `power`, 1 or 2."""
 
     engine = "linear"
-    keeps_ties = True
+    keeps_ties = False
     most_draws = MOST_DRAWS
 
     def __init__(self, source: str, power: int, line: LinearPart) -> None:

@@ -12,6 +12,7 @@ from hingeon.core.engines.linear import LinearPart
 from hingeon.core.model.graph import Graph, attribute
 
 _SCALING = frozenset({"Cast", "Div", "Identity", "Scaler", "Sub"})
+_MOST_UNITS = 16  # A wider node, such as a hidden layer, is quicker as one matrix product.
 
 
 def before_scalers(graph: Graph, node: NodeProto) -> NodeProto | None:
@@ -20,10 +21,11 @@ def before_scalers(graph: Graph, node: NodeProto) -> NodeProto | None:
 
 
 def with_scalers(graph: Graph, node: NodeProto) -> LinearPart | None:
-    """A linear node as a function of the output of `before_scalers`."""
-    line = linear.recognise(graph, node)
+    """A narrow linear node as a function of the output of `before_scalers`."""
+    if not (line := linear.recognise(graph, node)) or line.width > _MOST_UNITS:
+        return None
     for name in graph.trail(node.input[0], _SCALING)[:-1]:
-        if not line or not (scaling := _scaling(graph, graph.producers[name], len(line.weights))):
+        if not (scaling := _scaling(graph, graph.producers[name], len(line.weights))):
             return None
         weights = line.weights * scaling[1][:, None]
         line = replace(line, weights=weights, bias=line.bias - scaling[0] @ weights)

@@ -161,6 +161,9 @@ def _unties_rows(engine: CutEngine, frame: Frame) -> bool:
     for part in engine.parts:
         if not part.keeps_ties:
             rows = engine.lineage.columns(frame, part.input).values[frame.sample(_TIE_ROWS)]
+            if isinstance(part, normalized.NormalizedPart):  # There, multiples of a row are equal.
+                with np.errstate(all="ignore"):
+                    rows = rows / np.abs(rows).max(axis=1, keepdims=True)
             copies = _copies(row.tobytes() for row in rows)
             if copies @ (copies - 1) > _MOST_TIED_PAIRS * len(rows) ** 2:
                 return True
