@@ -51,11 +51,11 @@ def test_a_background_is_never_cut(background):
 
 def test_a_background_dataset_is_matched_by_name_and_used_whole():
     other = (FRAME[:150] + 1)[["c", "a", "b"]].assign(extra=0)
-    request = {"uploads": {"dataset_1": as_table(other, None)}}
+    request = {"uploads": {"dataset_1": other}}
     result = shap_result(MODEL, FRAME, request=request, background="dataset_1")
     assert result.background_size == 150
     assert result.bulk["values"] == against(result.bulk, X[:150].mean(axis=0) + 1)
-    request = {"uploads": {"dataset_1": as_table(other.drop(columns="b"), None)}}
+    request = {"uploads": {"dataset_1": other.drop(columns="b")}}
     with pytest.raises(RefusalError, match=r"`background` dataset .* 'b'"):
         shap_result(MODEL, FRAME, request=request, background="dataset_1")
 

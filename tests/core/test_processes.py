@@ -1,11 +1,13 @@
 """The library gives the same outcome with `n_jobs` as in one process."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from hingeon.core import RefusalError, as_model, explain, library
+from hingeon.core import RefusalError, as_model, explain, library, parallel
 from hingeon.core.methods import pieces
 from tests.exports import Case
+from tests.graphs import linear
 
 METHODS = ["permutation", {"method": "shap", "rows": 9, "background": 5}, "ale"]
 
@@ -35,3 +37,33 @@ def test_a_frame_in_memory_and_a_refusal():
     method = {"method": "shap", "rows": [10**6]}
     with pytest.raises(RefusalError, match="names row 1,000,000"):
         explain(case.model, frame, n_jobs=2, **case.request | {"methods": ["ale", method]})
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_a_background_may_be_an_array_or_a_file(tmp_path, n_jobs):
+    x, others = np.eye(2), np.full((3, 2), 5.0)
+    np.save(tmp_path / "others.npy", others)
+    method = {"method": "shap", "background": "dataset_b"}
+    for given in (others, tmp_path / "others.npy"):
+        fields = {"methods": [method], "uploads": {"dataset_b": given}, "n_jobs": n_jobs}
+        values = explain(linear([1, 2]), x, **fields).results[0].bulk["values"]
+        np.testing.assert_allclose(values[..., 0], (x - 5) * [1, 2])
+
+
+def test_a_file_that_is_replaced_meanwhile_is_refused(tmp_path, monkeypatch):
+    path, run_shards = tmp_path / "data.csv", parallel.run_shards
+    path.write_text("a,y\n1,1\n2,2\n3,3\n")
+
+    def late(*arguments):
+        path.write_text("a,y\n10,1\n20,2\n30,3\n")
+        return run_shards(*arguments)
+
+    monkeypatch.setattr(parallel, "run_shards", late)
+    with pytest.raises(RefusalError, match="changed"):
+        explain(linear([1]), path, target="y", n_jobs=2)
+
+
+@pytest.mark.parametrize("n_jobs", [0, 1.5, "2"])
+def test_n_jobs_is_a_count(n_jobs):
+    with pytest.raises(RefusalError, match="n_jobs"):
+        explain(linear([1]), np.ones((2, 1)), [1, 2], n_jobs=n_jobs)
