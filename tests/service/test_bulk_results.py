@@ -137,3 +137,9 @@ def test_a_download_breaks_off_if_its_job_is_deleted(service):
         service.delete(path).raise_for_status()
         with pytest.raises(httpx.RemoteProtocolError):
             download.read()
+
+
+def test_a_page_past_the_last_feature_keeps_its_header():
+    result = {"importances": [{"feature": "a", "mean": 1.0, "repeats": [1.0]}]}
+    table = pd.read_csv(io.BytesIO(b"".join(exports.stream("csv", result, None, offset=1))))
+    assert (len(table), list(table)) == (0, ["feature", "mean", "repeats_1"])
