@@ -4,9 +4,11 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+from hingeon.core import explain
 from hingeon.service.cli import main
 from hingeon.service.fields import field_schemas, from_texts
 from tests.exports import Case
@@ -129,3 +131,23 @@ def test_a_report_that_cannot_be_written_is_told_first(served, files, tmp_path):
     ended = hingeon("run", *files, "--report", f"{tmp_path}/absent/a.html", "--url", served.url)
     assert ended.exit_code == 2
     assert "does not exist" in ended.stderr
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_results_are_saved_in_full(served, files, tmp_path, remote):
+    methods = [{"method": "shap", "rows": [3]}, {"method": "permutation"}]
+    flags = [f"--method={json.dumps(each)}" for each in methods]
+    flags += [f"--save={tmp_path / name}" for name in ("row.CSV", "all.npz", "surplus.json")]
+    command = [*HINGEON, "run", *files, "--target=y", *flags, *["--url", served.url] * remote]
+    ended = subprocess.run(command, env=environment(), capture_output=True, text=True)
+    assert (ended.returncode, "none is left for" in ended.stderr) == (1, True), ended.stderr
+    shap, permutation = explain(*files, target="y", methods=methods).results
+    saved = pd.read_csv(tmp_path / "row.CSV")["value"]
+    np.testing.assert_allclose(saved, shap.bulk["values"].ravel(), rtol=1e-6)
+    means = [each.mean for each in permutation.importances]
+    np.testing.assert_allclose(np.load(tmp_path / "all.npz")["mean"], means)
+
+
+def test_a_format_that_cannot_be_saved_is_told_first(files, tmp_path):
+    ended = hingeon("run", *files, "--save", f"{tmp_path}/values.xlsx")
+    assert (ended.exit_code, ".parquet" in ended.stderr) == (2, True)

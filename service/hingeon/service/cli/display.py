@@ -9,13 +9,14 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from hingeon.service.phrases import task_wording
+from hingeon.service.phrases import image_shape, task_wording
 
 Body = dict[str, Any]
 
 _BAR_WIDTH = 20
-_MOST_LINES = 200
+_MOST_LINES, _MOST_PIXELS, _MOST_ITEMS = 200, 10, 100
 _FILE_WIDTH = 200  # Output that is piped has no width to wrap at.
+_UNSIGNED = "These are mean sizes. --save or --report gives each row's values, with their signs."
 
 
 def printable(text: object) -> str:
@@ -43,9 +44,12 @@ def print_job(job: Body) -> None:
         if result["measured"]:
             console.print(printable(result["measured"]), style="dim")
         block = "#" if console.options.ascii_only else "█"
-        console.print(_ranking(result["importances"][:_MOST_LINES], block))
-        if (more := len(result["importances"]) - _MOST_LINES) > 0:
+        most = _MOST_PIXELS if image_shape(wiring) and not wiring["groups"] else _MOST_LINES
+        console.print(_ranking(result["importances"][:most], block))
+        if (more := len(result["importances"]) - most) > 0:
             console.print(f" and {more:,} more, which --json lists.")
+        if result["kind"] == "local":
+            console.print(_UNSIGNED, style="dim")
     for finding in job["findings"]:
         label = f"\n{finding['severity'].capitalize()} ({finding['code']}): "
         style = "bold yellow" if finding["severity"] == "warning" else "bold"
@@ -63,7 +67,10 @@ def _facts(facts: Body) -> Table:
 def _plain(value: object) -> str:
     if isinstance(value, dict):
         return "; ".join(f"{name}: {_plain(each)}" for name, each in value.items())
-    return ", ".join(map(_plain, value)) if isinstance(value, list) else str(value)
+    if not isinstance(value, list):
+        return str(value)
+    more = len(value) - _MOST_ITEMS
+    return ", ".join(map(_plain, value[:_MOST_ITEMS])) + f" and {more:,} more" * (more > 0)
 
 
 def _ranking(importances: list[Body], block: str) -> Table:

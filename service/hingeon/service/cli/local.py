@@ -6,11 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import cast
+
+from pydantic_core import from_json
 
 from hingeon.client.progress import Show
 from hingeon.client.uploads import model_upload
 from hingeon.service import views
 from hingeon.service.access import LOCAL_OWNER
+from hingeon.service.cli.outputs import Outputs
 from hingeon.service.cli.setup import configured
 from hingeon.service.intake import Intake
 from hingeon.service.schemas import JobRequest
@@ -31,9 +35,9 @@ def audit_locally(
     model_data: Sequence[Path],
     data: Path,
     show: Show,
-    with_report: bool,
-) -> tuple[views.Body, str | None]:
-    """The final job and, if asked for, its report."""
+    outputs: Outputs,
+) -> views.Body:
+    """Give the final job, and write the `outputs`."""
     with ExitStack() as stack:
         use = stack.enter_context
         scratch = use(TemporaryDirectory(prefix="hingeon-"))
@@ -65,9 +69,22 @@ def audit_locally(
             time.sleep(0.01)
             with db.read() as tx:
                 job = jobs.get(tx, LOCAL_OWNER, job.id)
-        if not with_report:
-            return views.job(job), None
+        body = views.job(job)
+        if outputs.report:
+            from hingeon.service.report import stored_report
 
-        from hingeon.service.report import stored_report
+            outputs.report.write_text(stored_report(db, LOCAL_OWNER, job.id), "utf-8")
+        for n, file in outputs.results(body):
+            _save(db, job.id, n, file)
+        return body
 
-        return views.job(job), stored_report(db, LOCAL_OWNER, job.id)
+
+def _save(db: Database, job_id: str, n: int, file: Path) -> None:
+    from hingeon.service import exports
+
+    with db.read() as tx:
+        result = views.result(from_json(jobs.result(tx, job_id, n) or ""), job_id)
+    format = cast(exports.DataFormat, file.suffix[1:].lower())
+    pieces = exports.stream(format, result, jobs.bulk(db, job_id, n))
+    with file.open("wb") as saved:
+        saved.writelines(pieces)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 
 from hingeon.core.finding_codes import FindingCode
+from hingeon.service.cli.outputs import NewFile, Outputs
 
 if TYPE_CHECKING:
     from hingeon.service.schemas import JobRequest
@@ -75,13 +76,6 @@ def _metavar(accepted: dict[str, dict[str, Any]]) -> str:
     return "JSON" if "object" in accepted else next(iter(accepted)).upper()
 
 
-def _in_a_folder(ctx: click.Context, flag: click.Parameter, file: Path | None) -> Path | None:
-    """Told before the audit, which may be long."""
-    if file:
-        click.Path(exists=True, file_okay=False, writable=True).convert(file.parent, flag, ctx)
-    return file
-
-
 @click.command(cls=_WithRequestFlags)
 @click.argument("model", type=_FILE)
 @click.argument("data", type=_FILE)
@@ -94,9 +88,15 @@ def _in_a_folder(ctx: click.Context, flag: click.Parameter, file: Path | None) -
 @click.option("--json", "as_json", is_flag=True, help="Print the job as JSON, not as a table.")
 @click.option(
     "--report",
-    type=click.Path(dir_okay=False, writable=True, path_type=Path),
-    callback=_in_a_folder,
+    type=NewFile(),
     help="Write the HTML report to this file, whether or not the job succeeds.",
+)
+@click.option(
+    "--save",
+    type=NewFile(of_result=True),
+    multiple=True,
+    help="Write the first result in full, with each repeat, row or curve, to this .csv, .json, "
+    ".npz or .parquet file. Repeat the flag for the next results.",
 )
 @click.option(
     "--fail-on",
@@ -113,6 +113,7 @@ def run(
     model_data: tuple[Path, ...],
     as_json: bool,
     report: Path | None,
+    save: tuple[Path, ...],
     fail_on: tuple[str, ...],
     url: str | None,
     **flags: tuple[str, ...] | bool,
@@ -136,9 +137,7 @@ def run(
         gc.freeze()
         gc.enable()
         with progress_bar() as show:
-            job, html = audit(request, model, model_data, data, show, report is not None)
-        if report and html:
-            report.write_text(html, "utf-8")
+            job = audit(request, model, model_data, data, show, Outputs(report, save))
     except (RefusalError, ProblemError, OSError) as error:
         raise click.ClickException(display.printable(error)) from None
     if as_json:
@@ -148,11 +147,14 @@ def run(
     if job["status"] != "succeeded":
         detail = job["error"]["detail"] if job["error"] else f"The job was {job['status']}."
         raise click.ClickException(display.printable(detail))
+    if unwritten := save[len(job["results"]) :]:
+        detail = f"The job has {len(job['results'])} result(s), so none is left for {unwritten[0]}."
+        raise click.ClickException(display.printable(detail))
     met = {
         each["code"] for each in job["findings"] if {each["code"], each["severity"]} & {*fail_on}
     }
     if met:
-        raise _FindingError(display.printable(f"--fail-on met {', '.join(sorted(met))}."))
+        raise _FindingError(f"The job has findings that --fail-on names: {', '.join(sorted(met))}.")
 
 
 def _audit_remotely(
@@ -162,8 +164,8 @@ def _audit_remotely(
     model_data: Sequence[Path],
     data: Path,
     show: Callable[[float], None],
-    with_report: bool,
-) -> tuple[dict[str, Any], str | None]:
+    outputs: Outputs,
+) -> dict[str, Any]:
     """As `audit_locally`."""
     from hingeon.client import Client, ProblemError
 
@@ -175,4 +177,9 @@ def _audit_remotely(
             if problem.job is None:
                 raise
             job = problem.job
-        return client.job_json(job), client.report(job) if with_report else None
+        body = client.job_json(job)
+        if outputs.report:
+            client.save_report(job, outputs.report)
+        for n, file in outputs.results(body):
+            client.save_result(job, file, n)
+        return body

@@ -78,6 +78,8 @@ class Canvas:
         self.mark("text", tip + visible(text), x=x, y=y + 4, **style)
 
     def note(self, x: float, y: float, text: str, anchor: str = "start") -> None:
+        if anchor == "middle":  # A last tick's label would reach past the sheet.
+            x = min(x, WIDTH - width(text, SMALL) / 2)
         self.text(x, y, text, anchor, fill=MUTED, font_size=SMALL)
 
     def name(

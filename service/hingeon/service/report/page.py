@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from hingeon.core.arrays import Array
 from hingeon.core.bulk import Bulk
+from hingeon.service.phrases import task_is_unknown
 from hingeon.service.report import charts, text, wording
 from hingeon.service.report.canvas import Canvas, Figure
 from hingeon.service.report.charts import images, rankings
@@ -36,7 +37,11 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals |= {"wording": wording, "counted": text.counted}
+_TEMPLATES.globals |= {
+    "wording": wording,
+    "counted": text.counted,
+    "task_is_unknown": task_is_unknown,
+}
 _TEMPLATES.filters |= {"number": text.number}
 _REPORT = _TEMPLATES.get_template("report.html")
 

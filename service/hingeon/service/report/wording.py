@@ -21,6 +21,7 @@ _HEADLINES = {
     "column_order_suspect": "The columns may be in the wrong order",
     "correlated_features": "Some features move together",
     "dominant_feature": "One feature dominates",
+    "few_reference_rows": "The rows are compared with very few others",
     "identifier_like": "A feature looks like an identifier",
     "incomplete_attributions": "Some explanations do not add up",
     "label_disagrees": "Labels and scores disagree",
@@ -82,9 +83,10 @@ def headline(code: str) -> str:
 
 
 def leaders(result: Body) -> list[str]:
-    """The first three features, of those that matter at all."""
-    none = neutral(result)
-    return [each["feature"] for each in result["importances"][:3] if each["mean"] > none]
+    """Of the first three features, those that stand out or else those that matter at all."""
+    none, first = neutral(result), result["importances"][:3]
+    clear = [each for each in first if stands_out(each, none)]
+    return [each["feature"] for each in clear or first if each["mean"] > none]
 
 
 def certainty(result: Body) -> str:

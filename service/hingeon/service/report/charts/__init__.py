@@ -23,7 +23,7 @@ def figures(
         elif "shape" in bulk:
             yield tokens.shaded(result, bulk)
         else:
-            yield from rows.figures(result, bulk)
+            yield from rows.figures(result, bulk, wiring["groups"])
     elif bulk and bulk.curves:
         yield from curves.figures(result, bulk)
     if page and bulk:

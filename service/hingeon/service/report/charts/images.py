@@ -1,13 +1,14 @@
 """Heat maps, for a model whose input has rows and columns."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
 from hingeon.core.arrays import Array
 from hingeon.core.bulk import Bulk
 from hingeon.core.data.tensors import element_names
+from hingeon.service.phrases import image_shape
 from hingeon.service.report.canvas import SMALL, WIDTH, Canvas, Figure, spread
 from hingeon.service.report.charts.rankings import neutral
 from hingeon.service.report.charts.rows import (
@@ -27,7 +28,7 @@ _GAP = 24
 def layout(result: Body, bulk: Bulk | None, wiring: Body) -> Array | None:
     """The importances where their pixels are, if they are of pixels or of groups of pixels. NaN
     marks a pixel that was not scored."""
-    pixels, shape = wiring["features"], _image_shape(wiring)
+    pixels, shape = wiring["features"], image_shape(wiring)
     if bulk and "shape" in bulk and (shape or "feature_values" not in bulk):
         return bulk["mean_sizes"].reshape(bulk["shape"])
     if result["kind"] != "global" or not shape:
@@ -111,11 +112,6 @@ def shades(values: Array, limit: float, signed: bool) -> tuple[Ramp, Array]:
 def key(canvas: Canvas, signed: bool) -> None:
     ramp, low, high = (SIGNED, "negative", "positive") if signed else (SIZED, "0", "largest")
     canvas.key(WIDTH, 8, ramp, low, high)
-
-
-def _image_shape(wiring: Body) -> Sequence[int] | None:
-    shapes = list(wiring["shapes"].values())
-    return shapes[0] if len(shapes) == 1 and sum(size > 1 for size in shapes[0]) > 1 else None
 
 
 def _planes(values: Array) -> Array:

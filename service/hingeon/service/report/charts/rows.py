@@ -1,6 +1,7 @@
 """Local values of a table's rows: a beeswarm of many, and a waterfall of one."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -17,16 +18,17 @@ _FEWEST_FOR_A_SWARM = 4
 _SWARM, _DOT, _SHADES = 32, 4.5, 8
 
 
-def figures(result: Body, bulk: Bulk) -> Iterator[Figure]:
+def figures(result: Body, bulk: Bulk, groups: Container[str]) -> Iterator[Figure]:
+    one = partial(_row, result, bulk, groups)
     outputs, count = leading_outputs(bulk, _MOST_OUTPUTS), len(bulk["rows"])
     if count < _FEWEST_FOR_A_SWARM:
-        yield from (_row(result, bulk, row, at, "") for row in range(count) for at in outputs)
+        yield from (one(row, at, "") for row in range(count) for at in outputs)
         return
     yield from (_beeswarm(result, bulk, at) for at in outputs)
     if "predictions" in bulk:
         order, among = bulk["predictions"][:, outputs[0]].argsort(), f"of the {count:,} drawn"
-        yield _row(result, bulk, order[-1], outputs[0], f", the highest prediction {among}")
-        yield _row(result, bulk, order[0], outputs[0], f", the lowest prediction {among}")
+        yield one(order[-1], outputs[0], f", the highest prediction {among}")
+        yield one(order[0], outputs[0], f", the lowest prediction {among}")
 
 
 def leading_outputs(bulk: Bulk, most: int) -> list[int]:
@@ -54,12 +56,10 @@ def about_row(bulk: Bulk, row: int) -> str:
 
 
 def own_value(bulk: Bulk, row: int, feature: int) -> str:
-    """The row's value in the table. A group has none."""
+    """The row's value in the table, if the result holds it."""
     if "feature_texts" in bulk and (text := bulk["feature_texts"][row, feature]) is not None:
-        return str(text)
-    if "feature_values" not in bulk or np.isnan(value := bulk["feature_values"][row, feature]):
-        return ""
-    return cell(float(value))
+        return cell(text)
+    return cell(float(bulk["feature_values"][row, feature])) if "feature_values" in bulk else ""
 
 
 def _beeswarm(result: Body, bulk: Bulk, output: int) -> Figure:
@@ -119,12 +119,17 @@ def _shades(bulk: Bulk, feature: int) -> Array:
     return shades
 
 
-def _row(result: Body, bulk: Bulk, row: int, output: int, why: str) -> Figure:
+def _row(
+    result: Body, bulk: Bulk, groups: Container[str], row: int, output: int, why: str
+) -> Figure:
     """A waterfall if the values add up to the prediction. Otherwise it would claim that they do."""
     values = bulk["values"][row, :, output].astype(float)
     order = np.argsort(-np.abs(values), kind="stable")
     shown, rest = np.split(order, [_MOST_STEPS + (len(order) == _MOST_STEPS + 1)])
-    steps = [(bulk["features"][at], own_value(bulk, row, at), values[at]) for at in shown]
+    steps = [
+        (name, "" if name in groups else own_value(bulk, row, at), values[at])
+        for at, name in zip(shown, bulk["features"][shown], strict=True)
+    ]
     title = f"{about_row(bulk, row)}{why}{output_wording(bulk, output)}"
     if result["additivity_error"] is None:
         caption = "The row's largest values. They are not meant to add up to its prediction"
