@@ -183,7 +183,10 @@ paths:
                   description: 'The class that binary F1, precision, recall, Jaccard and average precision
                     are about.
 
-                    Needed unless the labels are 0/1 or false/true.'
+                    They need it unless the labels are 0/1 or false/true. A binary classifier''s SHAP
+                    values and
+
+                    curves are about it too, and by default about the second class.'
                   title: Positive Class
                 sample_weight:
                   anyOf:
@@ -2186,7 +2189,9 @@ components:
           description: 'The class that binary F1, precision, recall, Jaccard and average precision are
             about.
 
-            Needed unless the labels are 0/1 or false/true.'
+            They need it unless the labels are 0/1 or false/true. A binary classifier''s SHAP values and
+
+            curves are about it too, and by default about the second class.'
         sample_weight:
           anyOf:
           - type: string
@@ -2447,6 +2452,7 @@ components:
           - column_order_suspect
           - correlated_features
           - dominant_feature
+          - few_reference_rows
           - identifier_like
           - incomplete_attributions
           - label_disagrees
@@ -3328,7 +3334,9 @@ components:
           description: 'The class that binary F1, precision, recall, Jaccard and average precision are
             about.
 
-            Needed unless the labels are 0/1 or false/true.'
+            They need it unless the labels are 0/1 or false/true. A binary classifier''s SHAP values and
+
+            curves are about it too, and by default about the second class.'
           title: Positive Class
         sample_weight:
           anyOf:

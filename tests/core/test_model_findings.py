@@ -6,7 +6,11 @@ import pandas as pd
 import pytest
 from onnxmltools.convert.common.data_types import FloatTensorType
 from sklearn import datasets, preprocessing
-from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
+from sklearn.ensemble import (
+    GradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from xgboost import XGBRegressor
@@ -77,6 +81,32 @@ def test_clipped_probabilities():
     assert "clipped_probabilities" not in findings("skl_decision_tree", scoring="neg_brier_score")
     beyond = findings("skl_random_forest_labels_2_4", scoring="neg_brier_score")
     assert "1.00000012" in beyond["clipped_probabilities"].message
+
+
+def test_a_forests_zero_that_is_only_rounded_away_still_warns_under_log_loss():
+    x = np.repeat(np.float32([[-1], [1]]), 20, axis=0)
+    y = (x[:, 0] > 0) * 1
+    model = export(RandomForestClassifier(random_state=0).fit(x, y), x)
+    assert "clipped_probabilities" not in warnings(model, x, y, scoring="neg_log_loss")
+    y[-1] = 0  # A hundred votes of 0.01 leave this class 7e-7.
+    assert "clipped_probabilities" in warnings(model, x, y, scoring="neg_log_loss")
+
+
+@pytest.mark.parametrize(
+    ("rows", "method", "warns"),
+    [
+        (2, {"method": "shap"}, True),
+        (9, {"method": "occlusion"}, True),
+        (10, {"method": "shap"}, False),
+        (2, {"method": "shap", "background": [0]}, False),
+        (2, {"method": "occlusion", "baseline": "zeros"}, False),
+        (2, {"method": "partial_dependence"}, False),
+    ],
+)
+def test_few_reference_rows(rows, method, warns):
+    x = np.random.default_rng(0).normal(size=(rows, 2))
+    codes = {each.code for each in explain(linear([1, 2]), x, methods=[method]).findings}
+    assert ("few_reference_rows" in codes) == warns
 
 
 def test_lost_routing_names_only_columns_with_gaps():

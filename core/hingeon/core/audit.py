@@ -10,6 +10,7 @@ from hingeon.core.errors import RefusalError
 from hingeon.core.findings import Survey, survey
 from hingeon.core.findings.correlated import auto_groups
 from hingeon.core.findings.importances import Ranking, of_rankings
+from hingeon.core.findings.references import few_reference_rows
 from hingeon.core.limits import Limits
 from hingeon.core.methods import METHODS
 from hingeon.core.methods.base import MethodOptions, Piece, Progress
@@ -125,6 +126,7 @@ class Audit:
             said += (merged := self._merged(plan, at, outputs))
             ranked += rankings(self._study, self._request.methods[at], merged)
         said += of_rankings(self._study, ranked, baseline.scores)
+        said += few_reference_rows(self._study, [self._request.methods[at] for at in methods])
         results = [item for item in said if isinstance(item, Result)]
         findings = [*baseline.findings, *(item for item in said if isinstance(item, Finding))]
         errors = [*(result.error for result in results if result.error), *plan.refused.values()]

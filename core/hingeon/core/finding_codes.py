@@ -10,6 +10,7 @@ FindingCode = Literal[
     "column_order_suspect",
     "correlated_features",
     "dominant_feature",
+    "few_reference_rows",
     "identifier_like",
     "incomplete_attributions",
     "label_disagrees",

@@ -61,7 +61,8 @@ class Options(Strict):
 
     positive_class: Label | None = None
     """The class that binary F1, precision, recall, Jaccard and average precision are about.
-    Needed unless the labels are 0/1 or false/true."""
+    They need it unless the labels are 0/1 or false/true. A binary classifier's SHAP values and
+    curves are about it too, and by default about the second class."""
 
     sample_weight: str | None = None
     """A column of row weights."""

@@ -118,5 +118,6 @@ def require_rows(count: int) -> None:
         raise RefusalError(
             "too_few_rows",
             f"The table has {'one row' if count else 'no rows'} of data. At least two are needed."
-            + " To explain one row, post it with others and name it in `rows`." * count,
+            + " To explain one row, add it to a table of typical rows, and name it in `rows`."
+            * count,
         )

@@ -12,6 +12,8 @@ from hingeon.core.results import Finding
 from hingeon.core.scoring.probabilities import EPSILON, true_class_probability
 from hingeon.core.study import Study
 
+_RESIDUE = 1e-5  # A thousand unanimous votes, summed in float32, fall short of 1 by almost this.
+
 
 def constant_scores(study: Study) -> dict[str, float]:
     """What one prediction for all rows scores, wherever that is defined."""
@@ -60,21 +62,25 @@ def clipped_probabilities(study: Study, own: Prediction) -> Iterator[Finding]:
         return
     logged = study.demand.logged is not None
     given = true_class_probability(study.truth, own, slice(None))
-    if logged and (count := int((given < EPSILON).sum())):
+    # Of two classes, the first gets what the second leaves of 1, with all of its rounding.
+    binary = own.reading.kind == "probability" and len(own.reading.classes) == 2
+    least = np.where(binary & (study.truth.y == 0), _RESIDUE, EPSILON)
+    if logged and (count := int((given < least).sum())):
         yield Finding(
             code="clipped_probabilities",
             severity="warning",
-            message=f"In {count:,} of {study.rows:,} rows the true class gets probability 0. Log "
-            f"loss clips that to {EPSILON:.1e}, so its size says more about the clipping than "
-            "about the model. Use neg_brier_score.",
+            message=f"In {count:,} of {study.rows:,} rows the true class gets probability 0, or "
+            f"so little that rounding decides how much. Log loss clips 0 to {EPSILON:.1e}. Its "
+            "size then says more about clipping and rounding than about the model, and may differ "
+            "from the original model's. Use neg_brier_score.",
         )
     elif logged and (given > 1 - EPSILON).any():
         yield Finding(
             code="clipped_probabilities",
             severity="note",
             message="Some probabilities reach 0 or 1. Where a shuffle gives the true class 0, log "
-            f"loss clips it to {EPSILON:.1e}, and that row weighs heavily. "
-            "neg_brier_score is steadier.",
+            f"loss clips it to {EPSILON:.1e}, or takes what rounding left of it. That row weighs "
+            "heavily, and not as in the original model. neg_brier_score is steadier.",
         )
     elif own.reading.kind == "probability":
         # Only onnxruntime's own rounding is the model's, so ask it about the extreme rows.

@@ -5,6 +5,7 @@ import signal
 import time
 from functools import cache, lru_cache
 from importlib import metadata
+from importlib.util import find_spec
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -42,7 +43,8 @@ _ROOM_MEGABYTES = 48
 def versions() -> dict[str, str]:
     """The packages that decide the numbers."""
     names = ("hingeon", "numba", "numpy", "onnx", "onnxruntime", "pyarrow", "scikit-learn", "scipy")
-    return {name: metadata.version(name) for name in names}
+    optional = ["jax"] if find_spec("jax") else []
+    return {name: metadata.version(name) for name in (*names, *optional)}
 
 
 def serve(worker: Connection) -> None:

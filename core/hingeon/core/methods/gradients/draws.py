@@ -248,6 +248,6 @@ def _incomplete(options: GradientOptions, recipe: Recipe, arrays: Arrays) -> Ite
             code="incomplete_attributions",
             severity="warning",
             message=f"For {count:,} of {len(values):,} rows, the values of {options.method} miss "
-            f"the change in the prediction by more than 5%, at worst by {gaps.max():.3g}. "
-            f"{recipe.remedy}",
+            f"the change in the prediction by more than 5%. The largest miss is "
+            f"{gaps.max():.3g}, in the prediction's units. {recipe.remedy}",
         )
