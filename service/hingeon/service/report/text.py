@@ -11,9 +11,9 @@ from itertools import accumulate
 _UNSEEN = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _ESCAPES = {"\n": r"\n", "\r": r"\r", "\t": r"\t"}
 _EMS = (
-    dict.fromkeys("fijlrtI.,:;'!|()[]/- ", 0.33)
+    dict.fromkeys("fijlrtI.,:;'!|()[]/- ", 0.37)
     | dict.fromkeys("mwMW@%…—", 0.95)
-    | dict.fromkeys("abcdeghknopqsuvxyz0123456789_", 0.57)
+    | dict.fromkeys("abcdeghknopqsuvxyz0123456789_", 0.62)
 )
 _LONGEST_LINE = 200  # Characters. No chart has room for more.
 
