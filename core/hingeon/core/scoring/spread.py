@@ -76,8 +76,8 @@ class Cells:
     ) -> tuple[Floats, Floats]:
         """The changes' (players, draws) sums and, with a spread, their (players, rows) means.
 
-        The spread is credited with what these rows receive and, given the (draws, rows) buckets
-        of their `donors`, with what those cause.
+        The spread is credited with what these rows receive and, given the (draws, all rows)
+        buckets of the `donors`, with what those cause.
         """
         losses = np.ascontiguousarray(self.losses)
         by_draw = np.empty(losses.shape[:2])
@@ -85,7 +85,7 @@ class Cells:
         _add_up(
             losses, self.own, self.weights, np.ascontiguousarray(self.shares), by_draw, by_row,
             spread.buckets.of_row[rows] if spread else _NO_BUCKETS.ravel(),
-            _NO_BUCKETS if donors is None else np.ascontiguousarray(donors),
+            _NO_BUCKETS if donors is None else donors, rows.start or 0,
             spread.change[players] if spread else by_row,
             spread.powers[players] if spread else by_row,
         )  # fmt: skip
@@ -102,6 +102,7 @@ def _add_up(
     by_row: Floats,
     receivers: Array,
     donors: Array,
+    first: int,
     by_bucket: Floats,
     powers: Floats,
 ) -> None:
@@ -138,7 +139,7 @@ def _add_up(
                 powers[player, 0] += share * sums[1].sum()
                 powers[player, 1] += share * sums[2].sum()
             if len(donors):
-                _scatter(cells, donors[draw], buckets)
+                _scatter(cells, donors[draw, first : first + count], buckets)
         _scatter(received, receivers, buckets)
 
 

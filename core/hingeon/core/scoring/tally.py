@@ -69,9 +69,7 @@ class Tally:
                 self.change[place] = metric.scores(block.swapped[0]) - before[0]
                 return
             shares = np.full(losses.shape[:2], 1 / self.change.shape[1])
-            donors = (
-                shuffles.donor_buckets[block.draws, block.rows] if spread and shuffles else None
-            )
+            donors = shuffles.donor_buckets[block.draws] if spread and shuffles else None
             by_draw, by_row = self._add_up(block, Cells(losses, before[1], weights, shares), donors)
             if isinstance(metric, RowMetric):
                 self.change[place] += by_draw / rows
