@@ -1,6 +1,13 @@
+import numpy as np
 import pytest
 
 from tests.servers import serve
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    """An estimator with no `random_state` draws from NumPy's global generator."""
+    np.random.seed(0)
 
 
 @pytest.fixture(scope="session")
