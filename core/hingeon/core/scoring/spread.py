@@ -58,7 +58,7 @@ class Spread:
 
 @dataclass(frozen=True)
 class Cells:
-    """A (players, draws, rows) stack of losses after swaps. Adding it up overwrites `losses`."""
+    """A (players, draws, rows) stack of losses after swaps."""
 
     losses: Floats
     own: Floats
@@ -109,7 +109,7 @@ def _add_up(
     """Changes are taken row by row, so that a swap that changes nothing gives exactly 0."""
     count, spreads = len(own), len(receivers) > 0
     whole = count - count % _LANES
-    sums = np.empty((3, _LANES))
+    sums, caused = np.empty((3, _LANES)), np.empty(count)
     for player in range(len(losses)):
         received, buckets = by_row[player], by_bucket[player]
         for draw in range(losses.shape[1]):
@@ -121,7 +121,7 @@ def _add_up(
                 signed = signed + changes
                 if spreads:
                     squares, sizes = squares + changes * changes, sizes + magnitude(changes)
-                    store(cells, row, changes * share)
+                    store(caused, row, changes * share)
                     store(received, row, load(received, row, _LANES) + changes * share)
             store(sums, 0, signed)
             store(sums, _LANES, squares)
@@ -132,14 +132,14 @@ def _add_up(
                 if spreads:
                     sums[1, 0] += change * change
                     sums[2, 0] += abs(change)
-                    cells[row] = change * share
+                    caused[row] = change * share
                     received[row] += change * share
             by_draw[player, draw] = sums[0].sum()
             if spreads:
                 powers[player, 0] += share * sums[1].sum()
                 powers[player, 1] += share * sums[2].sum()
             if len(donors):
-                _scatter(cells, donors[draw, first : first + count], buckets)
+                _scatter(caused, donors[draw, first : first + count], buckets)
         _scatter(received, receivers, buckets)
 
 
