@@ -43,18 +43,16 @@ def stream(
     format: DataFormat, result: Body, bulk: Bulk | None, offset: int = 0, limit: int | None = None
 ) -> Iterator[bytes]:
     """A page of the bulk or, without one, of the importances. A refusal comes from this call."""
-    if bulk is None:
-        if format == "json":
-            return _json(result | {"importances": result["importances"][offset:][:limit]}, Bulk())
-        table = _importances(result)[offset:][:limit]
-        if format == "npz":
-            return _npz(_unpickled(_columns(table)))
-        return _tables(format, _schema([table]), [table])
-    page = bulk.page(offset, limit)
+    page, listed = (bulk or Bulk()).page(offset, limit), slice(offset, limit and offset + limit)
     if format == "json":
-        return _json(result, page)
+        paged = {} if bulk else {"importances": result["importances"][listed]}
+        return _json(result | paged, page)
     if format == "npz":
-        return _npz(_unpickled(_arrays(page)))
+        arrays = _arrays(page) if bulk else _columns(_importances(result)[listed])
+        return _npz({name: _unpickled(values) for name, values in arrays})
+    if bulk is None:
+        table = _importances(result)[listed]
+        return _tables(format, _schema([table]), [table])
     schema = _schema(_table(part.take(slice(0))) for part in page.parts())
     runs = (part.take(run) for part in page.parts() for run in part.runs(_TABLE_BYTES))
     return _tables(format, schema, map(_table, runs))
@@ -143,12 +141,10 @@ def _columns(table: pa.RecordBatch) -> Iterator[tuple[str, Array]]:
     return ((name, table[name].to_numpy(zero_copy_only=False)) for name in table.schema.names)
 
 
-def _unpickled(arrays: Iterable[tuple[str, Array]]) -> Arrays:
+def _unpickled(values: Array) -> Array:
     """Objects as text, with "" for none, so that NumPy loads the file without pickle."""
-    return {name: _texts(values) if values.dtype == object else values for name, values in arrays}
-
-
-def _texts(values: Array) -> Array:
+    if values.dtype != object:
+        return values
     cells = ["" if cell is None else str(cell) for cell in np.asarray(values).flat]
     if len(cells) * max(map(len, cells), default=0) > _MOST_CHARACTERS:
         raise RefusalError(
