@@ -151,7 +151,7 @@ def built(name):
     model = load_model(graph(f"(float{list(shape)} x) => (out)", body, opset, **CONSTANTS))
     route = route_between(spelled_out(model.graph), ["x"], "out")
     example = {name: route.graph.constant(name) for name in route.constants}
-    network = Network(route, example | {"x": np.zeros(shape, np.float32)}, 1, own_kernels=False)
+    network = Network(route, example | {"x": np.zeros(shape, np.float32)}, 1, kinds.PEAKS)
     return lambda x: model.session.run({"x": x.reshape(shape).astype(np.float32)})["out"], network
 
 
@@ -188,7 +188,7 @@ def test_every_operator_is_sorted_and_tested():
 
 
 def test_the_shortcuts_are_taken():
-    assert len(built("winograd")[1].route.constants) > 12
+    assert any(weights.ndim == 5 for weights in built("winograd")[1]._weights.values())
     nodes = built("one token")[1].route.nodes
     assert [n.op_type for n in nodes if n.output[0].endswith("/one")].count(
         "LayerNormalization"

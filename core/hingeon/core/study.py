@@ -28,7 +28,8 @@ from hingeon.core.sample import Sample, read_sample
 from hingeon.core.scoring import default_scorer, make_scorer, task_of
 from hingeon.core.scoring.probabilities import LOGARITHMIC
 
-_PROBE_ROWS = 64
+_PROBE_ROWS, _PROBE_IMAGES = 64, 16
+_IMAGE_VALUES = 2**15  # With so many in a row, each prediction takes long.
 
 
 class EngineChoice(Record):
@@ -143,7 +144,8 @@ class Study:
         return other
 
     def _probe(self, model: Model) -> tuple[Runner, Arrays]:
-        return probe(model, self.sample.feeds, self.frame.tensors(self.frame.sample(_PROBE_ROWS)))
+        rows = self.frame.sample(_PROBE_ROWS if self.frame.width < _IMAGE_VALUES else _PROBE_IMAGES)
+        return probe(model, self.sample.feeds, self.frame.tensors(rows))
 
     def swapper(self, demand: Demand | None = None) -> Swapper:
         """Asks the engine about this study's rows; by default, for what the scorers need."""

@@ -1,10 +1,13 @@
 """Compile every kernel before the first job, by auditing tiny models that use them."""
 
+from importlib.util import find_spec
+
 import numpy as np
 import onnx.parser
 import pyarrow
 from threadpoolctl import threadpool_limits
 
+from hingeon.core.gradients import winograd
 from hingeon.core.library import explain
 
 _HEADER = """
@@ -75,3 +78,14 @@ def warm_up() -> None:
     for body, fields in _AUDITS:
         model = onnx.parser.parse_model(f"{_HEADER} {{ {body} }}")
         explain(model, x, x[:, 0] > 0 if "task" in fields else np.arange(len(x)) % 3, **fields)  # type: ignore[arg-type]
+    if find_spec("jax"):
+        _warm_gradients()
+
+
+def _warm_gradients() -> None:
+    """JAX is only imported: once it has run, its threads would not survive a fork."""
+    import hingeon.core.gradients.paths  # noqa: F401
+
+    x = np.zeros((1, 1, 1, winograd.LANES), np.float32)
+    weights = winograd.blocked(np.zeros((3, 3, x.size, x.size), np.float32))
+    winograd.convolve(x, weights.copy(), x.copy())

@@ -2,6 +2,6 @@
 
 `route` finds the nodes between the attributed tensors and the output, and `taps` has onnxruntime
 compute all that those nodes read. `network` interprets them with JAX, and `paths` and `rules`
-differentiate them. JAX is optional and starts threads, so the last three, `operators` and
-`backend` are imported only by the process that does the work, when it does.
+differentiate them. JAX is optional and slow to load, so the last three, `operators` and
+`backend` are imported only where they are used.
 """

@@ -9,21 +9,21 @@ from onnx import NodeProto, helper
 
 from hingeon.core.arrays import Array, Arrays
 from hingeon.core.gradients import winograd
-from hingeon.core.gradients.kinds import PEAKS, PLACE_BY_PLACE, WINDOWS
+from hingeon.core.gradients.kinds import PLACE_BY_PLACE, WINDOWS
 from hingeon.core.gradients.route import Route
 from hingeon.core.model.graph import attribute
 
-_WINOGRAD_CHANNELS = 32  # With fewer, mixing the rows costs more than it saves.
+_WINOGRAD_CHANNELS = 32  # With fewer, it saves nothing.
 
 
-def channels_last(route: Route, constants: Arrays, *, own_kernels: bool) -> tuple[Route, Arrays]:
+def channels_last(route: Route, constants: Arrays, touchy: frozenset[str]) -> tuple[Route, Arrays]:
     """The route for `operators.windows`, with its constants.
 
-    `own_kernels` keeps each weight as it is, for a rule that looks at its sign.
+    Winograd's rounding varies from place to place, so it unties equal sums and blurs zeros. It is
+    kept from the `touchy` operators, such as a pool whose gradient goes to the first peak.
     """
     constants, nodes = dict(constants), []
-    # Winograd's rounding varies by row, so in a flat region it would choose the peak.
-    pooled = route.graph.upstream(node.input[0] for node in route.nodes if node.op_type in PEAKS)
+    plain = route.graph.upstream(node.output[0] for node in route.nodes if node.op_type in touchy)
     ranks: dict[str, int] = {}  # Of the tensors that have a twin with its channels last.
 
     def twin(name: str, order: list[int]) -> str:
@@ -46,11 +46,11 @@ def channels_last(route: Route, constants: Arrays, *, own_kernels: bool) -> tupl
         if node.op_type == "Conv":
             x, kernel, bias = (*node.input, "")[:3]
             kernels = _kernels(constants[kernel], attribute(node, "group", 1))
-            if not own_kernels and result not in pooled and _suits_winograd(node, kernels[0]):
-                kernels = [part for each in kernels for part in winograd.transformed(each)]
-            names = [f"{result}/kernel {at}" for at in range(len(kernels))]
-            constants |= zip(names, kernels, strict=True)
-            turned.input[:] = twin(x, order), names[0], bias, *names[1:]
+            if result not in plain and suits_winograd(node, constants[kernel]):
+                kernels = [winograd.blocked(each) for each in kernels]
+            ahead, mirrored = f"{result}/kernel", f"{result}/mirrored kernel"
+            constants[ahead], constants[mirrored] = kernels
+            turned.input[:] = twin(x, order), ahead, bias, mirrored
         else:
             turned.input[:] = [name and twin(name, order) for name in node.input]
         turned.output[0], ranks[result] = _last(result, order), rank
@@ -60,10 +60,11 @@ def channels_last(route: Route, constants: Arrays, *, own_kernels: bool) -> tupl
     return route.through(nodes), constants
 
 
-def _suits_winograd(node: NodeProto, kernel: Array) -> bool:
+def suits_winograd(node: NodeProto, kernel: Array) -> bool:
     steps = [attribute(node, name, 1) for name in ("strides", "dilations", "group")]
     ones = np.hstack([attribute(node, "pads", 0), *steps]) == 1
-    return kernel.shape[:-2] == (3, 3) and min(kernel.shape[2:]) >= _WINOGRAD_CHANNELS and all(ones)
+    wide = all(n >= _WINOGRAD_CHANNELS and n % winograd.LANES == 0 for n in kernel.shape[:2])
+    return kernel.shape[2:] == (3, 3) and kernel.dtype != np.float64 and wide and all(ones)
 
 
 def _rank(node: NodeProto, ranks: dict[str, int], constants: Arrays) -> int | None:

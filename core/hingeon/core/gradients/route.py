@@ -48,6 +48,11 @@ class Route:
         constants = sorted(needed - computed - {*self.sites, *self.sides})
         return replace(self, nodes=kept, moving=frozenset(moving), constants=constants)
 
+    def stated(self) -> Arrays:
+        """The constants whose values are in the file."""
+        found = {name: self.graph.constant(name) for name in self.constants}
+        return {name: values for name, values in found.items() if values is not None}
+
     @property
     def unknown_operators(self) -> list[str]:
         strange = (n for n in self.nodes if n.op_type not in KNOWN or n.domain not in _DOMAINS)

@@ -1,56 +1,217 @@
-"""Convolution with a 3 × 3 kernel in half the products: Winograd's F(4, 3), down the rows.
+"""Convolution with a 3 × 3 kernel in a quarter of the products: Winograd's F(4 × 4, 3 × 3).
 
-Four rows of output take six products with 1 × 3 kernels, where the plain way takes twelve (Lavin
-and Gray 2016). Doing the same across the columns would cost more in rounding than it saves.
+Each 4 × 4 tile of the output is a product of two polynomials, which is known from its values at
+6 × 6 points (Lavin and Gray 2016). So patches and weights are evaluated at those points, multiplied
+over the channels, and interpolated. The points on each axis are 0, ±⅝, ±1½ and infinity, which
+leave about twice the rounding error of the plain sum.
+
+Tensors are float32, as (batch, height, width, channels), and are padded by one all round.
 """
 
-import math
-from collections.abc import Sequence
-
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import lax
+from llvmlite.binding import get_host_cpu_features
 
 from hingeon.core.arrays import Array
-from hingeon.core.gradients.backend import Tensor
+from hingeon.core.engines.jit import inlined, kernel, unsigned
+from hingeon.core.engines.lanes import load, multiply_add, splat, store
 
-_KERNEL_MIX = (
-    np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
-)
+LANES = 16
+"""Counts of channels must be multiples of this."""
+
+_BLOCK = 64  # Channels that are multiplied at a time, on either side.
+_HELD = _BLOCK if get_host_cpu_features().get("avx512f") else LANES  # Six such fill the registers.
+_TILES = 96  # Those that share one evaluation of the weights.
+_WEIGHTS_STEP = _BLOCK * _BLOCK + LANES  # Steps of a power of two would clash in the cache.
+_A, _B = 0.625, 1.5
+_POINTS = np.array([0, _A, -_A, _B, -_B])
+_GAPS = (_POINTS[:, None] - _POINTS + np.eye(5)).prod(axis=1, keepdims=True)
+_POWERS = np.vstack([np.vander(_POINTS, 3, increasing=True) / _GAPS, [0, 0, 1]], dtype=np.float32)
 
 
-def transformed(kernel: Array) -> list[Array]:
-    """Six (1, 3, in, out) kernels from a (3, 3, in, out) one."""
-    return list(np.tensordot(_KERNEL_MIX.astype(kernel.dtype), kernel, 1)[:, None])
+def blocked(weights: Array) -> Array:
+    """(3, 3, in, out) weights in the order that they are read: (blocks, in, 3, 3, block)."""
+    padded = np.pad(weights, [(0, 0)] * 3 + [(0, -weights.shape[3] % _BLOCK)])
+    return padded.reshape(*weights.shape[:3], -1, _BLOCK).transpose(3, 2, 0, 1, 4)
 
 
-@jax.jit  # Layers of one shape are then traced once.
-def convolve(x: Tensor, kernels: Sequence[Tensor]) -> Tensor:
-    """(batch, height, width, in) to (batch, height, width, out), padded by one all round."""
-    batch, height, width, _ = x.shape
-    tiles = math.ceil(height / 4)
-    padded = jnp.pad(x, [(0, 0), (1, 4 * tiles + 3 - height), (0, 0), (0, 0)])
-    folded = padded.reshape(batch, tiles + 1, 4, width, -1)
-    a, b, c, d, e, f = (folded[:, row // 4 : row // 4 + tiles, row % 4] for row in range(6))
-    mixes = (
-        4 * (a - c) + (e - c),
-        (d + e) - 4 * (b + c),
-        (e - d) + 4 * (b - c),
-        (e - c) + 2 * (d - b),
-        (e - c) - 2 * (d - b),
-        4 * (b - d) + (f - d),
+@kernel
+def convolve(x: Array, weights: Array, y: Array) -> None:
+    """Fill `y`, from `blocked` weights. No image's result depends on the others in its batch."""
+    batch, height, width, channels = x.shape
+    tiles = batch * -(-height // 4) * -(-width // 4)
+    rounds = -(-tiles // _TILES)
+    size = -(-tiles // (6 * rounds)) * 6
+    step = size * _BLOCK + LANES  # From one point's values to the next one's.
+    patches, products = _scratch(-(-channels // _BLOCK) * 36 * step), _scratch(36 * step)
+    factors = _scratch(6 * _WEIGHTS_STEP)
+    for first in range(0, tiles, size):
+        count = min(size, tiles - first)
+        _evaluate_patches(x, first, count, patches, step)
+        for block in range(len(weights)):
+            for low in range(0, channels, _BLOCK):
+                some, given = weights[block, low : low + _BLOCK], low // _BLOCK * 36 * step
+                for point in range(36):
+                    if point % 6 == 0:
+                        _evaluate_weights(some, point // 6, factors)
+                    _multiply(
+                        patches[given + point * step :], factors[point % 6 * _WEIGHTS_STEP :],
+                        count, len(some), products[point * step :], low > 0,
+                    )  # fmt: skip
+            _interpolate_tiles(products, step, first, count, y, block * _BLOCK)
+
+
+@kernel
+def _scratch(size: int) -> Array:
+    """Zeros that start on a cache line."""
+    room = np.zeros(size + LANES, np.float32)
+    return room[LANES - np.int64(room.ctypes.data) // 4 % LANES :]
+
+
+@inlined
+def _corner(tensor: Array, tile: int) -> tuple[int, int, int]:
+    """A tile's top row and left column, and the flat position of its first value."""
+    _, height, width, channels = tensor.shape
+    across = -(-width // 4)
+    image, place = divmod(tile, -(-height // 4) * across)
+    top, left = place // across * 4, place % across * 4
+    return top, left, ((image * height + top) * width + left) * channels
+
+
+@kernel
+def _evaluate_patches(x: Array, first: int, count: int, patches: Array, step: int) -> None:
+    """Into (blocks of channels, points, tiles, channels)."""
+    _, height, width, channels = x.shape
+    patch, line = _scratch(36 * LANES), width * channels
+    for tile in range(count):
+        top, left, corner = _corner(x, first + tile)
+        inside = 0 < top < height - 4 and 0 < left < width - 4
+        for low in range(0, channels, LANES):
+            for column in range(6):
+                at, to = corner - line + (column - 1) * channels + low, column * LANES
+                if inside:
+                    _evaluate(x, at, line, patch, to, 6 * LANES)
+                    continue
+                for row in range(6):
+                    there = 0 < top + row <= height and 0 < left + column <= width
+                    cell = load(x, at + row * line, LANES) if there else splat(np.float32(0), LANES)
+                    store(patch, to + row * 6 * LANES, cell)
+                _evaluate(patch, to, 6 * LANES, patch, to, 6 * LANES)
+            to = low // _BLOCK * 36 * step + tile * _BLOCK + low % _BLOCK
+            for row in range(6):
+                _evaluate(patch, row * 6 * LANES, LANES, patches, to + row * 6 * step, step)
+
+
+@inlined
+def _evaluate(source: Array, at: int, gap: int, target: Array, to: int, step: int) -> None:
+    """Six values, `gap` apart, at the six points."""
+    a, b, c, d, e, f = _six(source, at, gap)
+    ends, middle = (_A * _B) ** 2, -(_A**2) - _B**2
+    store(target, to, multiply_add(a, ends, multiply_add(c, middle, e)))
+    store(target, to + 5 * step, multiply_add(b, ends, multiply_add(d, middle, f)))
+    for place, point, other in ((1, _A, _B), (3, _B, _A)):
+        even, odd = multiply_add(c, -other * other, e), multiply_add(b, -other * other, d)
+        store(target, to + place * step, multiply_add(odd, point, even))
+        store(target, to + (place + 1) * step, multiply_add(odd, -point, even))
+
+
+@inlined
+def _six(source: Array, at: int, gap: int) -> tuple[Array, ...]:
+    return (
+        load(source, at, LANES),
+        load(source, at + gap, LANES),
+        load(source, at + 2 * gap, LANES),
+        load(source, at + 3 * gap, LANES),
+        load(source, at + 4 * gap, LANES),
+        load(source, at + 5 * gap, LANES),
     )
-    p, q, r, s, t, u = (
-        lax.conv_general_dilated(
-            mix, kernel, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC")
-        )
-        for mix, kernel in zip(mixes, kernels, strict=True)
-    )
-    rows = (
-        p + (q + r) + (s + t),
-        (q - r) + 2 * (s - t),
-        (q + r) + 4 * (s + t),
-        (q - r) + 8 * (s - t) + u,
-    )
-    return jnp.stack(rows, axis=2).reshape(batch, 4 * tiles, width, -1)[:, :height]
+
+
+@kernel
+def _evaluate_weights(weights: Array, row: int, factors: Array) -> None:
+    """At one row of the points. Kept for all points, weights would take four times the memory."""
+    powers = _POWERS[row, 0], _POWERS[row, 1], _POWERS[row, 2]
+    for channel in range(len(weights)):
+        for low in range(0, _BLOCK, LANES):
+            at, to = channel * 9 * _BLOCK + low, channel * _BLOCK + low
+            a = _down(weights, at, powers)
+            b = _down(weights, at + _BLOCK, powers)
+            c = _down(weights, at + 2 * _BLOCK, powers)
+            store(factors, to, a * _POWERS[0, 0])
+            store(factors, to + 5 * _WEIGHTS_STEP, c)
+            for place in (1, 3):
+                even, odd = multiply_add(a, _POWERS[place, 0], c * _POWERS[place, 2]), b
+                for side in (place, place + 1):
+                    value = multiply_add(odd, _POWERS[side, 1], even)
+                    store(factors, to + side * _WEIGHTS_STEP, value)
+
+
+@inlined
+def _down(weights: Array, at: int, powers: tuple[float, float, float]) -> Array:
+    last = load(weights, at + 6 * _BLOCK, LANES) * powers[2]
+    last = multiply_add(load(weights, at + 3 * _BLOCK, LANES), powers[1], last)
+    return multiply_add(load(weights, at, LANES), powers[0], last)  # type: ignore[no-any-return]
+
+
+@inlined
+def _multiply(
+    patches: Array, factors: Array, tiles: int, depth: int, products: Array, adding: bool
+) -> None:
+    """(tiles, depth) by (depth, block), six tiles at a time."""
+    one = unsigned(_BLOCK)
+    for tile in range(0, tiles, 6):
+        for low in range(0, _BLOCK, _HELD):
+            a = b = c = d = e = f = splat(np.float32(0), _HELD)
+            for channel in range(depth):
+                row = load(factors, channel * _BLOCK + low, _HELD)
+                near, far = (
+                    unsigned(tile * _BLOCK + channel),
+                    unsigned((tile + 3) * _BLOCK + channel),
+                )
+                a = multiply_add(row, patches[near], a)
+                b = multiply_add(row, patches[near + one], b)
+                c = multiply_add(row, patches[near + one + one], c)
+                d = multiply_add(row, patches[far], d)
+                e = multiply_add(row, patches[far + one], e)
+                f = multiply_add(row, patches[far + one + one], f)
+            to = tile * _BLOCK + low
+            _put(products, to, a, adding)
+            _put(products, to + _BLOCK, b, adding)
+            _put(products, to + 2 * _BLOCK, c, adding)
+            _put(products, to + 3 * _BLOCK, d, adding)
+            _put(products, to + 4 * _BLOCK, e, adding)
+            _put(products, to + 5 * _BLOCK, f, adding)
+
+
+@inlined
+def _put(products: Array, to: int, sums: Array, adding: bool) -> None:
+    store(products, to, sums + load(products, to, _HELD) if adding else sums)
+
+
+@kernel
+def _interpolate_tiles(
+    products: Array, step: int, first: int, count: int, y: Array, lowest: int
+) -> None:
+    """From (points, tiles, channels), for one block of channels."""
+    _, height, width, channels = y.shape
+    patch = _scratch(24 * LANES)
+    for tile in range(count):
+        top, left, corner = _corner(y, first + tile)
+        for low in range(0, min(_BLOCK, channels - lowest), LANES):
+            for column in range(6):
+                at = column * step + tile * _BLOCK + low
+                _interpolate(products, at, 6 * step, patch, column * LANES, 6 * LANES)
+            for row in range(min(4, height - top)):
+                at, to = row * 6 * LANES, corner + row * width * channels + lowest + low
+                _interpolate(patch, at, LANES, patch, at, LANES)
+                for column in range(min(4, width - left)):
+                    store(y, to + column * channels, load(patch, at + column * LANES, LANES))
+
+
+@inlined
+def _interpolate(source: Array, at: int, gap: int, target: Array, to: int, step: int) -> None:
+    """Four values from those at the six points."""
+    a, b, c, d, e, f = _six(source, at, gap)
+    store(target, to, a + (b + c) + (d + e))
+    store(target, to + step, multiply_add(b - c, _A, (d - e) * _B))
+    store(target, to + 2 * step, multiply_add(b + c, _A**2, (d + e) * _B**2))
+    store(target, to + 3 * step, multiply_add(b - c, _A**3, multiply_add(d - e, _B**3, f)))

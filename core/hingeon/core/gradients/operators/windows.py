@@ -9,10 +9,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.experimental.buffer_callback import buffer_callback
 
+from hingeon.core.arrays import Array
 from hingeon.core.gradients import winograd
 from hingeon.core.gradients.backend import Tensor
 from hingeon.core.gradients.operators.base import Attributes, Operators
+
+_Pass = Callable[[Tensor, Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -56,12 +60,10 @@ def _axes(a: Attributes, x: Tensor, sizes: tuple[int, ...]) -> list[_Axis]:
     return axes
 
 
-def _conv(a: Attributes, x: Tensor, first: Tensor, bias: Tensor, *others: Tensor) -> Tensor:
-    """Half the kernels are mirrored ones, for the backward pass. That is spelled out because,
-    inside a loop, XLA runs JAX's own as scalar code, some thirty times slower."""
-    kernels = [first, *others]
-    ahead, back = kernels[: len(kernels) // 2], kernels[len(kernels) // 2 :]
-    forward, backward = (winograd.convolve,) * 2 if len(ahead) > 1 else _passes(a, x, first)
+def _conv(a: Attributes, x: Tensor, ahead: Tensor, bias: Tensor, back: Tensor) -> Tensor:
+    """`back` is the mirrored kernel, for the backward pass. That is spelled out because, inside a
+    loop, XLA runs JAX's own as scalar code, some thirty times slower."""
+    forward, backward = _passes(a, x, ahead, back)
     layer = jax.custom_vjp(lambda x, ahead, _: forward(x, ahead))
     layer.defvjp(
         lambda x, ahead, back: (forward(x, ahead), back),
@@ -71,8 +73,23 @@ def _conv(a: Attributes, x: Tensor, first: Tensor, bias: Tensor, *others: Tensor
     return sums if bias is None else sums + bias
 
 
-def _passes(a: Attributes, x: Tensor, kernel: Tensor) -> tuple[Callable[..., Tensor], ...]:
-    axes = _axes(a, x, kernel.shape[:-2])
+def _by_winograd(channels: int, x: Tensor, kernel: Tensor) -> Tensor:
+    def fill(_: object, sums: Tensor, x: Tensor, kernel: Tensor) -> None:
+        """Each `vmap` has put an axis in front."""
+        winograd.convolve(_stacked(x, 3), _stacked(kernel, 4), _stacked(sums, 3))
+
+    shape = jax.ShapeDtypeStruct((*x.shape[:-1], channels), x.dtype)  # type: ignore[no-untyped-call]
+    return buffer_callback(fill, shape, vmap_method="expand_dims")(x, kernel)
+
+
+def _stacked(buffer: Tensor, rank: int) -> Array:
+    return np.asarray(buffer).reshape(-1, *buffer.shape[-rank:])
+
+
+def _passes(a: Attributes, x: Tensor, ahead: Tensor, back: Tensor) -> tuple[_Pass, _Pass]:
+    if ahead.ndim > x.ndim:  # `layout` has blocked the kernels.
+        return partial(_by_winograd, back.shape[1]), partial(_by_winograd, ahead.shape[1])
+    axes = _axes(a, x, ahead.shape[:-2])
     space, strides = "XYZ"[: len(axes)], [axis.stride for axis in axes]
     convolve = partial(
         lax.conv_general_dilated,
@@ -83,8 +100,8 @@ def _passes(a: Attributes, x: Tensor, kernel: Tensor) -> tuple[Callable[..., Ten
     pads = [(axis.before, axis.after) for axis in axes]
     fringes = [(axis.span - 1 - axis.before, axis.span - 1 - axis.overhang) for axis in axes]
     return (
-        lambda x, kernels: convolve(x, kernels[0], strides, pads),
-        lambda slope, kernels: convolve(slope, kernels[0], [1] * len(axes), fringes, strides),
+        lambda x, kernel: convolve(x, kernel, strides, pads),
+        lambda slope, kernel: convolve(slope, kernel, [1] * len(axes), fringes, strides),
     )
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from hingeon.core.arrays import Array, Arrays, Floats, spans
 from hingeon.core.errors import listing
+from hingeon.core.gradients.kinds import PEAKS
 from hingeon.core.methods.base import Method, Piece, Progress
 from hingeon.core.methods.gradients import feeds
 from hingeon.core.methods.gradients.options import GradientOptions
@@ -48,8 +49,8 @@ class Recipe:
     """Whether each draw takes a random reference, and a random point on the way from it."""
     steps: int = 1
     """Backward passes in a draw."""
-    own_kernels: bool = False
-    """Whether the kernel looks at the signs of a convolution's weights."""
+    touchy: frozenset[str] = PEAKS
+    """The operators whose rule needs exact ties and zeros."""
     additive: bool = False
     """Whether the values should sum to the prediction less the base value."""
     remedy: str | None = None
@@ -94,7 +95,7 @@ class _Work:
     def __init__(self, study: Study, options: GradientOptions, recipe: Recipe) -> None:
         self.study, self.recipe, self.sample = study, recipe, explained(study, options)
         sites = feeds.sites_of(recipe.target.scale.study, options.hold)
-        self.reader = Reader(recipe.target.scale.study, sites.route, own_kernels=recipe.own_kernels)
+        self.reader = Reader(recipe.target.scale.study, sites.route, recipe.touchy)
         self.network = network = self.reader.network
         self.kernel, self.shared, at_once = recipe.kernel(self.reader)
         self.size = max(network.batch // at_once, 1)

@@ -1,4 +1,4 @@
-"""Grad-CAM (Selvaraju et al. 2017). onnxruntime runs up to the layer, and JAX only what follows."""
+"""Grad-CAM (Selvaraju et al. 2017). Only what follows the layer is differentiated."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from hingeon.core.gradients.kinds import PLACE_BY_PLACE
 from hingeon.core.gradients.route import Route, route_between, varying_tensors
 from hingeon.core.gradients.taps import Taps
 from hingeon.core.methods.base import Method, Piece, Progress
-from hingeon.core.methods.gradients import feeds
+from hingeon.core.methods.gradients import feeds, trunk
 from hingeon.core.methods.gradients.options import TargetOptions
 from hingeon.core.methods.gradients.reader import ENGINE, Reader
 from hingeon.core.methods.gradients.target import target_of
@@ -25,7 +25,6 @@ from hingeon.core.results import Result
 from hingeon.core.study import Study
 
 _FINISHING = PLACE_BY_PLACE | {"BatchNormalization", "Dropout"}
-_BATCH = 4
 _THUMBNAIL = 112  # Pixels a side, at most.
 
 
@@ -62,7 +61,10 @@ def plan(study: Study, options: GradCam) -> list[Piece]:
             raise RefusalError("conflicting_options", detail)
     scale = target_of(study, options).scale
     values = math.prod(_map_shape(study, options)) * len(scale.outputs)
-    return row_pieces(study, options, 1.1 * study.runtime.predict_cost, values)
+    head, seconds = _layer(scale.study, options.layer).route, study.runtime.predict_cost
+    if trunk.route_to(scale.study, head, explained(study, options)):
+        return row_pieces(study, options, 0.6 * seconds, values, step=trunk.BATCH)
+    return row_pieces(study, options, 1.1 * seconds, values)
 
 
 def run(study: Study, options: GradCam, piece: Piece, progress: Progress) -> Arrays:
@@ -72,13 +74,15 @@ def run(study: Study, options: GradCam, piece: Piece, progress: Progress) -> Arr
     target, sample, span = target_of(study, options), explained(study, options), piece.span("rows")
     layer = _layer(target.scale.study, options.layer)
     reader, blocks = Reader(target.scale.study, layer.route), []
-    for some in spans(span.stop, _BATCH, span.start):
+    shortcut = trunk.shortcut(target.scale.study, layer.route, reader, sample)
+    for some in spans(span.stop, trunk.BATCH, span.start):
         tensors = sample.frame.tensors(some)
-        rows = reader.read(tensors, sample, some.start)
+        rows = shortcut(tensors) or reader.read(tensors, sample, some.start)
         choices = target.choices(tensors, rows.outputs)
         by_channel, maps = (len(choices), layer.shape[0], -1), []
         for seeds in target.seeds(choices.T).astype(rows.x.dtype):
-            slopes = reader.network.call(gradient, Draw(rows.x, rows.sides, seeds), None, _BATCH)
+            draws = Draw(rows.x, rows.sides, seeds)
+            slopes = reader.network.call(gradient, draws, None, trunk.BATCH)
             weights = slopes.reshape(by_channel).mean(axis=2, keepdims=True)
             maps.append((weights * rows.x.reshape(by_channel)).sum(axis=1).clip(0))
         predictions = target.read(rows.outputs[layer.route.output], choices)

@@ -8,6 +8,7 @@ import numpy as np
 from hingeon.core.arrays import Array, Arrays
 from hingeon.core.engines.base import Demand
 from hingeon.core.errors import RefusalError
+from hingeon.core.gradients.kinds import PEAKS
 from hingeon.core.gradients.route import Route
 from hingeon.core.gradients.taps import Taps, copies_needed
 from hingeon.core.model.prediction import Prediction
@@ -33,12 +34,12 @@ class Rows:
 class Reader:
     """What is compiled stays with the model, for later shards and later jobs."""
 
-    def __init__(self, study: Study, route: Route, *, own_kernels: bool = False) -> None:
-        self._study, self._route, self._own_kernels = study, route, own_kernels
+    def __init__(self, study: Study, route: Route, touchy: frozenset[str] = PEAKS) -> None:
+        self._study, self._route, self._touchy = study, route, touchy
         # A session to sites near the output may as well go on. Any other would be a second model.
         late = 4 * len(route.nodes) < len(route.graph.nodes)
         self._outputs = study.reading.outputs(labels=True) if late else ()
-        key = (Reader, route, study.lineage, self._outputs, own_kernels)
+        key = (Reader, route, study.lineage, self._outputs, touchy)
         self.network, self._taps, self._copies = study.model.memo.get(key, self._build)
 
     def read(self, tensors: Arrays, sample: Sample | None = None, first: int = 0) -> Rows:
@@ -82,8 +83,7 @@ class Reader:
         if route.sides or not row.keys() >= set(route.sites):
             taps = Taps(runner, [*route.sites, *route.sides, *self._outputs])
             example |= taps.batch(batch)
-        stated = {name: route.graph.constant(name) for name in route.constants}
-        example |= {name: values for name, values in stated.items() if values is not None}
-        if computed := [name for name, values in stated.items() if values is None]:
+        example |= route.stated()
+        if computed := [name for name in route.constants if name not in example]:
             example |= Taps(runner, computed).batch(batch)
-        return Network(route, example, copies, own_kernels=self._own_kernels), taps, copies
+        return Network(route, example, copies, self._touchy), taps, copies

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from onnx import NodeProto
 
 from hingeon.core.errors import RefusalError, listing
-from hingeon.core.gradients.kinds import PEAKS, TESTS, differentiable, is_affine, is_curve
+from hingeon.core.gradients.kinds import LAYERS, PEAKS, TESTS, differentiable, is_affine, is_curve
 from hingeon.core.gradients.route import Route
 from hingeon.core.methods.base import Method
 from hingeon.core.methods.gradients import feeds
@@ -131,7 +131,7 @@ def _lrp(study: Study, options: Lrp) -> Recipe:
 
     size = {"epsilon": f" at {epsilon:g}", "gamma": f" at {gamma:g}"}.get(options.rule, "")
     measured = f"Relevance by the {options.rule} rule{size}"
-    return Recipe(measured, target, kernel, own_kernels=gamma > 0, additive=True)
+    return Recipe(measured, target, kernel, touchy=LAYERS if gamma else PEAKS, additive=True)
 
 
 METHODS: list[Method[Any]] = [

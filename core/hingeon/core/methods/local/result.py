@@ -27,22 +27,30 @@ _WORTH_HALVING = 0.2  # Seconds.
 
 
 def row_pieces(
-    study: Study, options: LocalOptions, seconds_a_row: float, values_a_row: int, least: int = 1
+    study: Study,
+    options: LocalOptions,
+    seconds_a_row: float,
+    values_a_row: int,
+    least: int = 1,
+    step: int = 1,
 ) -> list[Piece]:
     """Pieces along the axis "rows", which counts through `explained(...)`. `least` rows are the
-    fewest that are worth a piece, where rows share work."""
+    fewest that are worth a piece, where rows share work. Pieces begin at multiples of `step`."""
     count = len(explained(study, options).frame)
     study.limits.enforce("max_result_values", count * values_a_row, "Rows × values for each")
     seconds = seconds_a_row * count
     pairs = max(count // (2 * least), int(seconds / 4), seconds > _WORTH_HALVING)
     pieces = min(piece_count(seconds), 2 * pairs or 1)
+    runs = [
+        (step * start, min(step * stop, count)) for start, stop in cut(-(-count // step), pieces)
+    ]
     return [
         Piece(
             seconds=seconds_a_row * (stop - start),
             spans={"rows": (start, stop)},
             values=values_a_row * (stop - start),
         )
-        for start, stop in cut(count, pieces)
+        for start, stop in runs
     ]
 
 

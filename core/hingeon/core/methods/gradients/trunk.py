@@ -1,0 +1,86 @@
+"""A network's convolutions up to a layer, in about half of onnxruntime's time.
+
+Winograd's kernel makes the difference, so this is only for networks that mostly suit it, and for
+jobs that are long enough to pay for compiling.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hingeon.core.arrays import Arrays
+from hingeon.core.errors import RefusalError
+from hingeon.core.gradients.kinds import PLACE_BY_PLACE, WINDOWS
+from hingeon.core.gradients.layout import suits_winograd
+from hingeon.core.gradients.route import Route, route_between
+from hingeon.core.methods.gradients.reader import Reader, Rows
+from hingeon.core.model.graph import attribute
+from hingeon.core.sample import Sample
+from hingeon.core.study import Study
+
+if TYPE_CHECKING:
+    from hingeon.core.gradients.network import Network
+
+BATCH = 4
+_PLAIN = WINDOWS | PLACE_BY_PLACE | {"BatchNormalization", "Concat", "Pad", "Transpose"}
+_LEAST_VALUES = 2**24  # Of input: some hundred photographs.
+_TOLERANCE = 1e-4  # Of the layer's largest value.
+
+
+def route_to(study: Study, head: Route, sample: Sample) -> Route | None:
+    """From the model's input to the site of `head`, if that is worth running here."""
+    ports, graph = study.model.inputs, head.graph
+    if (
+        study.options.engine != "auto"
+        or len(sample.frame) * sample.frame.width < _LEAST_VALUES
+        or [port.dtype for port in ports.values()] != [np.float32]
+        or head.sides
+        or study.reading.label
+    ):
+        return None
+    route = route_between(graph, ports, head.sites[0])
+    stated = route.stated()
+    if len(stated) < len(route.constants) or route.unknown_operators:
+        return None
+    if any(node.op_type not in _PLAIN or attribute(node, "group", 1) > 1 for node in route.nodes):
+        return None
+    layers = [(node, stated[node.input[1]]) for node in route.nodes if node.op_type == "Conv"]
+    suited = sum(weights.size for node, weights in layers if suits_winograd(node, weights))
+    return route if 3 * suited > 2 * sum(weights.size for _, weights in layers) else None
+
+
+def shortcut(
+    study: Study, head: Route, reader: Reader, sample: Sample
+) -> Callable[[Arrays], Rows | None]:
+    """What `reader.read` would give, or None where onnxruntime must say."""
+
+    def checked() -> "Network | None":
+        if (route := route_to(study, head, sample)) is None:
+            return None
+        with suppress(RefusalError):
+            trunk = study.model.memo.get((shortcut, head), lambda: _network(study, route))
+            tensors = sample.frame.tensors(sample.frame.sample(2))
+            ours, theirs = _read(trunk, reader.network, tensors), reader.read(tensors)
+            if ours and abs(ours.x - theirs.x).max() <= _TOLERANCE * abs(theirs.x).max():
+                return trunk
+        return None
+
+    trunk = study.memo.get((shortcut, head, sample.frame), checked)
+    return lambda tensors: _read(trunk, reader.network, tensors) if trunk else None
+
+
+def _read(trunk: "Network", head: "Network", tensors: Arrays) -> Rows | None:
+    [images] = tensors.values()
+    maps = trunk.forward(images, {}, BATCH)
+    scores = head.forward(maps, {}, BATCH)
+    finite = all(np.isfinite(each).all() for each in (images, maps, scores))
+    return Rows(maps, {}, {head.route.output: scores}) if finite else None
+
+
+def _network(study: Study, route: Route) -> "Network":
+    from hingeon.core.gradients.network import Network
+
+    row = study.runtime.runner.shaped(study.frame.tensors(slice(1)))
+    return Network(route, row | route.stated(), 1, touchy=frozenset())
