@@ -62,11 +62,14 @@ def _count(labels: Array, y: Array, weights: Floats, sums: Floats, met: Array) -
 @kernel
 def _look_up(labels: Array, y: Array, weights: Floats, slopes: Floats, influences: Floats) -> None:
     for draw in range(len(labels)):
+        said, own = labels[draw], influences[draw]
+        hits, predicted = slopes[draw, :, _HITS].copy(), slopes[draw, :, _PREDICTED].copy()
+        actual = slopes[draw, :, _ACTUAL].copy()
         for row in range(len(y)):
-            label, actual = np.uint64(labels[draw, row]), np.uint64(y[row])
-            hit = slopes[draw, actual, _HITS] * (label == actual)
-            either = slopes[draw, label, _PREDICTED] + slopes[draw, actual, _ACTUAL]
-            influences[draw, row] = (hit + either) * weights[row]
+            label, true = np.uint64(said[row]), np.uint64(y[row])
+            own[row] = (hits[true] * (label == true) + predicted[label] + actual[true]) * weights[
+                row
+            ]
 
 
 def _of_counts(truth: Truth, score: OfCounts) -> Metric:

@@ -16,6 +16,8 @@ from hingeon.core.engines.jit import kernel, unsigned
 from hingeon.core.model.prediction import Prediction
 from hingeon.core.scoring.base import Builder, ColumnMetric, Metric, Truth, unsuited
 
+_STRIP = 256
+
 
 @dataclass(frozen=True)
 class _Contest:
@@ -103,11 +105,19 @@ def _average_precision(curve: Floats, sloped: bool) -> float:
 def _add_influences(
     slopes: Floats, step_of: Array, signed: Floats, factor: float, influences: Floats
 ) -> None:
-    for row in range(len(signed)):
-        side = unsigned(signed[row] < 0)
-        influences[row] += (
-            (slopes[step_of[row], side] + slopes[0, side]) * abs(signed[row]) * factor
-        )
+    """In strips, so that only the looking up is done one row at a time."""
+    flat, places, found = slopes.ravel(), np.empty(_STRIP, np.uint32), np.empty(_STRIP)
+    of_hits, of_misses = slopes[0]
+    for start in range(0, len(signed), _STRIP):
+        some = slice(start, start + _STRIP)
+        steps, weights, sums = step_of[some], signed[some], influences[some]
+        for row in range(len(steps)):
+            places[row] = 2 * steps[row] + (weights[row] < 0)
+        for row in range(len(steps)):
+            found[row] = flat[places[row]]
+        for row in range(len(steps)):
+            common = of_misses if weights[row] < 0 else of_hits
+            sums[row] += (found[row] + common) * abs(weights[row]) * factor
 
 
 def _areas(

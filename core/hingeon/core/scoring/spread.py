@@ -12,11 +12,12 @@ import numpy as np
 
 from hingeon.core.arrays import Array, Arrays, Floats
 from hingeon.core.engines.jit import kernel
-from hingeon.core.engines.lanes import load, magnitude, splat, store
+from hingeon.core.engines.lanes import load, magnitude, store
 from hingeon.core.scoring.base import RowMetric, Scorer
 from hingeon.core.scoring.buckets import Buckets
 
 _LANES = 8
+_STRIP = 512  # Rows whose sums stay in the nearest cache from draw to draw.
 _NO_BUCKETS = np.empty((0, 0), np.uint16)
 
 
@@ -107,39 +108,44 @@ def _add_up(
     powers: Floats,
 ) -> None:
     """Changes are taken row by row, so that a swap that changes nothing gives exactly 0."""
-    count, spreads = len(own), len(receivers) > 0
-    whole = count - count % _LANES
-    sums, caused = np.empty((3, _LANES)), np.empty(count)
+    count, draws, spreads = len(own), losses.shape[1], len(receivers) > 0
+    sums, caused = np.empty((draws, 3, _LANES)), np.empty(_STRIP)
     for player in range(len(losses)):
         received, buckets = by_row[player], by_bucket[player]
-        for draw in range(losses.shape[1]):
-            cells, share = losses[player, draw], shares[player, draw]
-            signed = squares = sizes = splat(0.0, _LANES)
-            for row in range(0, whole, _LANES):
-                changes = load(cells, row, _LANES) - load(own, row, _LANES)
-                changes = changes * load(weights, row, _LANES)
-                signed = signed + changes
-                if spreads:
-                    squares, sizes = squares + changes * changes, sizes + magnitude(changes)
-                    store(caused, row, changes * share)
-                    store(received, row, load(received, row, _LANES) + changes * share)
-            store(sums, 0, signed)
-            store(sums, _LANES, squares)
-            store(sums, 2 * _LANES, sizes)
-            for row in range(whole, count):
-                change = (cells[row] - own[row]) * weights[row]
-                sums[0, 0] += change
-                if spreads:
-                    sums[1, 0] += change * change
-                    sums[2, 0] += abs(change)
-                    caused[row] = change * share
-                    received[row] += change * share
-            by_draw[player, draw] = sums[0].sum()
+        sums[:] = 0
+        for start in range(0, count, _STRIP):
+            stop = min(start + _STRIP, count)
+            whole = stop - stop % _LANES
+            for draw in range(draws):
+                cells, share, kept = losses[player, draw], shares[player, draw], sums[draw]
+                signed, squares = load(kept, 0, _LANES), load(kept, _LANES, _LANES)
+                sizes = load(kept, 2 * _LANES, _LANES)
+                for row in range(start, whole, _LANES):
+                    changes = load(cells, row, _LANES) - load(own, row, _LANES)
+                    changes = changes * load(weights, row, _LANES)
+                    signed = signed + changes
+                    if spreads:
+                        squares, sizes = squares + changes * changes, sizes + magnitude(changes)
+                        store(caused, row - start, changes * share)
+                        store(received, row, load(received, row, _LANES) + changes * share)
+                store(kept, 0, signed)
+                store(kept, _LANES, squares)
+                store(kept, 2 * _LANES, sizes)
+                for row in range(whole, stop):
+                    change = (cells[row] - own[row]) * weights[row]
+                    kept[0, 0] += change
+                    if spreads:
+                        kept[1, 0] += change * change
+                        kept[2, 0] += abs(change)
+                        caused[row - start] = change * share
+                        received[row] += change * share
+                if len(donors):
+                    _scatter(caused, donors[draw, first + start : first + stop], buckets)
+        for draw in range(draws):
+            by_draw[player, draw] = sums[draw, 0].sum()
             if spreads:
-                powers[player, 0] += share * sums[1].sum()
-                powers[player, 1] += share * sums[2].sum()
-            if len(donors):
-                _scatter(caused, donors[draw, first : first + count], buckets)
+                powers[player, 0] += shares[player, draw] * sums[draw, 1].sum()
+                powers[player, 1] += shares[player, draw] * sums[draw, 2].sum()
         _scatter(received, receivers, buckets)
 
 

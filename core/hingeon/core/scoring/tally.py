@@ -134,7 +134,7 @@ class Tally:
             changes -= divisors.by_output(block.own, block.rows)
             terms += np.einsum("pdt,pd->pt", cells.weights @ changes, cells.shares)
         else:
-            terms[:, 0] += np.einsum("pd,pd->p", by_draw, cells.shares)
+            terms[:, 0] += np.vecdot(by_draw, cells.shares)
         return by_draw, by_row
 
     def pack(self, order: Array | slice = slice(None)) -> Arrays:
