@@ -8,7 +8,13 @@ import pytest
 from pydantic import ValidationError
 from scipy import stats
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import r2_score
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score
@@ -20,7 +26,7 @@ from hingeon.core import explain
 from hingeon.core.errors import RefusalError
 from hingeon.core.library import as_model
 from tests.exports import CASES
-from tests.graphs import export, linear
+from tests.graphs import export, graph, linear
 
 RANDOM = np.random.default_rng(0)
 X = pd.DataFrame(RANDOM.normal(size=(200, 3)).astype(np.float32), columns=list("abc"), dtype=float)
@@ -207,6 +213,29 @@ def test_null_importance_is_a_refitting_loop():
         stats.false_discovery_control(p_values)
     )
     assert found["a"].p_value == 1 / 40
+
+
+@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize(
+    ("learner", "forest"),
+    [
+        ("random_forest", RandomForestClassifier),
+        ("random_forest", RandomForestRegressor),
+        ("extra_trees", ExtraTreesClassifier),
+        ("extra_trees", ExtraTreesRegressor),
+    ],
+)
+def test_null_importance_grows_the_trees_of_scikit_learns_forest(learner, forest, gaps):
+    classifier = hasattr(forest, "predict_proba")
+    x, y = X.assign(c=X.c.mask(gaps & (X.b > 1))), (Y > 0).astype(int) if classifier else Y
+    model = graph("(float[N, 3] x) => (y)", "y = Gather<axis=1>(x, first)", first=np.array([0]))
+    observed, null = (
+        forest(random_state=3).fit(x, labels).feature_importances_
+        for labels in (y, y[np.random.RandomState([3, 1]).permutation(200)])
+    )
+    fields = {"seed": 3} | (LOGIT if classifier else {})
+    found = scored("null_importance", x, y, model, fields, learner=learner, n_shuffles=1)
+    assert [found[name].mean for name in "abc"] == pytest.approx(observed - null, abs=1e-12)
 
 
 @pytest.mark.parametrize("learner", ["decision_tree", "linear"])

@@ -1,6 +1,7 @@
 """An audit's shards in joblib's processes, each of which makes the audit again from one file."""
 
 import pickle
+import warnings
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
@@ -16,7 +17,9 @@ from hingeon.core.results import Failure
 
 def run_shards(make: Callable[[], Audit], plan: Plan, n_jobs: int) -> list[Arrays | Failure]:
     """The outputs in order."""
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, warnings.catch_warnings():
+        # joblib replaces a process whose memory has grown, as with a large model. No work is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         path = Path(folder, "audit")
         with path.open("wb") as file:
             pickle.dump((make, plan), file, pickle.HIGHEST_PROTOCOL)

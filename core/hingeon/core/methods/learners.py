@@ -33,6 +33,8 @@ _COSTS: dict[LearnerName, tuple[float, float]] = {  # Seconds for a fit, and for
     "decision_tree": (0.002, 1e-6),
     "linear": (0.004, 3e-8),
 }
+_WORTH_A_PIECE = 0.15  # Seconds.
+_MOST_ALONE = 128
 
 
 @cache
@@ -72,9 +74,11 @@ class Learner:
             a_value *= 2 / math.sqrt(width)  # A classifier's splits try only some columns.
         boosters = classes if classes > 2 and self.name == "hist_gradient_boosting" else 1
         seconds = (fixed + a_value * rows * width) * boosters
+        # Fits that are worth a piece each get one, so that no core waits long for the last.
+        count = max(piece_count(seconds * fits), _MOST_ALONE * (seconds > _WORTH_A_PIECE))
         return [
             Piece(seconds=seconds * (stop - start), spans={"fits": (start, stop)})
-            for start, stop in cut(fits, piece_count(seconds * fits))
+            for start, stop in cut(fits, count)
         ]
 
     @contextmanager
@@ -100,11 +104,13 @@ class Learner:
                 f"{str(error).splitlines()[0].rstrip('.')}. Post more rows, or name another.",
             ) from error
 
+    def labels(self, rows: Array) -> Array:
+        y = self.truth.y[rows]
+        return y[:, 0] if y.shape[1:] == (1,) else y
+
     def fit(self, x: Floats, rows: Array) -> Any:
         """Fit `x` to the labels of these rows, which bring their weights."""
-        y = self.truth.y[rows]
-        y = y[:, 0] if y.shape[1:] == (1,) else y
-        estimator = self._estimator(x.shape[1], several_outputs=y.ndim > 1)
+        y, estimator = self.labels(rows), self.estimator(x.shape[1])
         if self.truth.given_weights is None or not self.truth.weighted:
             return estimator.fit(x, y)
         steps = [f"{step}__" for step in getattr(estimator, "named_steps", ())] or [""]
@@ -125,7 +131,7 @@ class Learner:
         probabilities[:, fitted.classes_] = fitted.predict_proba(x)[:, : len(fitted.classes_)]
         return Prediction(self.reading, {"fit": probabilities})
 
-    def _estimator(self, width: int, *, several_outputs: bool) -> Any:
+    def estimator(self, width: int) -> Any:
         from sklearn import dummy, ensemble, linear_model, tree
         from sklearn.multioutput import MultiOutputRegressor
         from sklearn.pipeline import make_pipeline
@@ -140,5 +146,5 @@ class Learner:
         family = self.name.title().replace("_", "") + ("Classifier" if classifier else "Regressor")
         module = tree if self.name == "decision_tree" else ensemble
         estimator = getattr(module, family)(random_state=self.study.options.seed)
-        alone = several_outputs and self.name == "hist_gradient_boosting"
+        alone = self.truth.y[0].size > 1 and self.name == "hist_gradient_boosting"
         return MultiOutputRegressor(estimator) if alone else estimator

@@ -1,12 +1,12 @@
 """PIMP (Altmann et al. 2010): a learner's importances, against those in shuffled labels."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
-from hingeon.core.arrays import Arrays, Floats
+from hingeon.core.arrays import Array, Arrays, Floats
 from hingeon.core.errors import RefusalError
 from hingeon.core.methods.base import Method, MethodOptions, Piece, Progress
 from hingeon.core.methods.coefficients import spread_of_sum
@@ -14,6 +14,8 @@ from hingeon.core.methods.learners import Learner, WithImportances
 from hingeon.core.results import Importance, Result
 from hingeon.core.scoring.intervals import q_values
 from hingeon.core.study import Study
+
+_SEEDS = 2**31 - 1
 
 
 class NullImportance(MethodOptions):
@@ -49,7 +51,7 @@ def run(study: Study, options: NullImportance, piece: Piece, progress: Progress)
         for fit in fits:
             random = np.random.RandomState([study.options.seed, fit])
             rows = random.permutation(study.rows) if fit else np.arange(study.rows)
-            importances.append(_of_players(learner, learner.fit(learner.x, rows)))
+            importances.append(_of_players(learner, rows))
             progress(len(importances) / len(fits))
     return {"importances": np.array(importances)}
 
@@ -78,19 +80,47 @@ def merge(
     return [result]
 
 
-def _of_players(learner: Learner, fitted: Any) -> list[float]:
+def _of_players(learner: Learner, rows: Array) -> list[float]:
+    """The importances in a fit to the labels of these rows."""
     study = learner.study
     columns = [learner.design.columns(player) for player in study.players.values()]
     if learner.name != "linear":
-        shares = fitted.feature_importances_
+        shares = _impurity_shares(learner, rows)
         return [float(shares[own].sum()) for own in columns]
 
     def covariances() -> list[Floats]:
         return [np.atleast_2d(np.cov(learner.x[:, own].T, ddof=0)) for own in columns]
 
+    fitted = learner.fit(learner.x, rows)
     slopes = (np.atleast_2d(fitted[-1].coef_) / fitted[0].scale_).T
     within = study.memo.get(_of_players, covariances)
     return [spread_of_sum(slopes[own], each) for own, each in zip(columns, within, strict=True)]
+
+
+def _impurity_shares(learner: Learner, rows: Array) -> Floats:
+    """The learner's `feature_importances_`.
+
+    A forest takes longer to set up a small tree than to grow it. So one tree is grown again and
+    again here, with the seeds and the samples that the forest would give each of its own.
+    """
+    from sklearn.base import clone
+
+    forest = learner.estimator(learner.design.width)
+    if learner.name == "decision_tree" or learner.truth.weighted:
+        return np.asarray(learner.fit(learner.x, rows).feature_importances_)
+    settings = {name: getattr(forest, name) for name in forest.estimator_params}
+    tree, random = clone(forest.estimator).set_params(**settings), np.random.RandomState()
+    x, y, shares = learner.x.astype(np.float32), learner.labels(rows), 0
+    unusual, tree.random_state = not np.isfinite(x).all(), random
+    for seed in np.random.RandomState(forest.random_state).randint(
+        _SEEDS, size=forest.n_estimators
+    ):
+        random.seed(seed)
+        drawn = random.randint(len(x), size=len(x))
+        random.seed(seed)
+        counts = np.bincount(drawn, minlength=len(x)) if forest.bootstrap else None
+        shares += tree.fit(x, y, counts, check_input=unusual).tree_.compute_feature_importances()
+    return np.asarray(shares / (np.sum(shares) or 1))
 
 
 METHOD = Method(NullImportance, plan, run, merge, needs=("target",))
