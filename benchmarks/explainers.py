@@ -27,8 +27,8 @@ from lime.lime_tabular import LimeTabularExplainer
 from sklearn.inspection import partial_dependence
 from sklearn.neural_network import MLPClassifier
 
-from benchmarks import tables, trees
-from benchmarks.harness import CORES, Hingeon, cached, hingeon, parquet, print_row, timed
+from benchmarks import CORES, tables, trees
+from benchmarks.harness import Hingeon, cached, hingeon, parquet, print_row, timed
 from hingeon.core import explain
 
 _TRAINING_ROWS, _ROWS, _FEATURES = 20_000, 5_000, 20

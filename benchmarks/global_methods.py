@@ -19,7 +19,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.harness import CORES, cached, hingeon, parquet, print_row, timed
+from benchmarks import CORES
+from benchmarks.harness import cached, hingeon, parquet, print_row, timed
 from tests.graphs import export, linear
 
 everywhere = partial(Parallel, CORES)

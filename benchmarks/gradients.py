@@ -5,17 +5,20 @@ python -m benchmarks.gradients --peers PYTHON [WORD]...    only the jobs whose n
 `--peers` names an interpreter that has torch, captum, transformers, onnxscript, scikit-learn and
 pillow. The two real models are downloaded from Hugging Face. Our times include the download of
 every value; the first is that of a model that the service has just stored, and so has to compile.
+The peer's script loads its libraries, its model and its data, and then does the job once.
 """
 
 import io
 import json
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import CACHE, CORES, Hingeon, hingeon, print_row, timed, with_peers
+from benchmarks import CORES
+from benchmarks.harness import CACHE, Hingeon, hingeon, print_row, timed, with_peers
 
 _PEER = Path(__file__).with_name("networks.py")
 # Units whose sums round to the other side of 0 change a gradient. On the ResNet, that alone sets
@@ -74,15 +77,18 @@ CONTESTS = [
 ]
 
 
-def _theirs(python: str, contest: Contest) -> tuple[float, np.ndarray]:
-    def run(way: dict[str, int], rows: int) -> tuple[float, np.ndarray]:
+def _theirs(python: str, contest: Contest) -> tuple[float, float, np.ndarray]:
+    """The seconds of a new script and of a running one, and the answer."""
+
+    def run(way: dict[str, float], rows: int) -> tuple[float, np.ndarray]:
         job = way | contest.options | {"rows": rows, "threads": CORES}
         command = [python, _PEER, "explain", contest.network, contest.folder, json.dumps(job)]
         subprocess.run(command, check=True, capture_output=True)
         answer = np.load(contest.folder / "answer.npz")
         return float(answer["seconds"]), answer["values"].reshape(rows, -1)
 
-    return run(min(contest.ways, key=lambda way: run(way, contest.rows // 4)[0]), contest.rows)
+    best = min(contest.ways, key=lambda way: run(way, contest.rows // 4)[0])
+    return run(best | {"launched": time.time()}, contest.rows)[0], *run(best, contest.rows)
 
 
 def _ours(service: Hingeon, ids: dict[str, str], contest: Contest) -> np.ndarray:
@@ -98,11 +104,12 @@ def _line(python: str, contest: Contest) -> list[str]:
             check=True,
             capture_output=True,
         )
-    peer_seconds, theirs = _theirs(python, contest)
+    script, peer_seconds, theirs = _theirs(python, contest)
     data, arrays = io.BytesIO(), np.load(contest.folder / "data.npz")
     np.savez(data, **{name: values[: contest.rows] for name, values in arrays.items()})
     with hingeon() as service:
-        ids = service.store((contest.folder / "model.onnx").read_bytes(), data.getvalue())
+        files = (contest.folder / "model.onnx").read_bytes(), data.getvalue()
+        upload, ids = timed(lambda: service.store(*files))
         (first, _), (seconds, ours) = (timed(lambda: _ours(service, ids, contest)) for _ in "12")
     gap, ratio = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs), peer_seconds / seconds
     return [
@@ -111,15 +118,15 @@ def _line(python: str, contest: Contest) -> list[str]:
         f"{seconds:.2f} s",
         f"**{ratio:.1f}×**",
         f"{contest.floor}×" + " MISSED" * (ratio < contest.floor),
-        f"{first:.2f} s",
+        *(f"{each:.2f} s" for each in (upload, first, script)),
         f"{gap:.0e}" + " TOO MUCH" * int(gap > contest.alike),
     ]
 
 
 def main() -> None:
     given = with_peers(__doc__, "captum")
-    titles = ["Job", "Peer", "Hingeon", "Ratio", "Floor", "First job", "Relative gap"]
-    print_row(titles, header=True)
+    titles = ["Job", "Peer", "Hingeon", "Ratio", "Floor", "Upload", "First job", "Peer's script"]
+    print_row([*titles, "Relative gap"], header=True)
     for contest in CONTESTS:
         if all(word in f"{contest.network} {contest.method}" for word in given.words):
             print_row(_line(given.peers, contest))

@@ -15,12 +15,12 @@ from typing import Any, TypeVar
 import httpx
 import pandas as pd
 
+from benchmarks import CORES
 from hingeon.client import Client
 from tests.servers import serve
 
 T = TypeVar("T")
 Job = dict[str, Any]
-CORES = 2
 CACHE = Path(__file__).parent / ".cache"
 
 
@@ -67,9 +67,16 @@ class Hingeon:
 
     def store(self, model: bytes, data: bytes) -> dict[str, str]:
         """Upload both files, and give the job fields that name them."""
-        model_id = self.http.post("/v1/models", files={"model": model}).raise_for_status()
-        dataset_id = self.http.post("/v1/datasets", files={"data": data}).raise_for_status()
-        return {"model_id": model_id.json()["id"], "dataset_id": dataset_id.json()["id"]}
+
+        def stored(route: str, part: str, content: bytes) -> str:
+            # httpx sends plain bytes as one piece, which takes it seconds for a large file.
+            response = self.http.post(route, files={part: io.BytesIO(content)})
+            return response.raise_for_status().json()["id"]
+
+        return {
+            "model_id": stored("/v1/models", "model", model),
+            "dataset_id": stored("/v1/datasets", "data", data),
+        }
 
     def run(self, **fields: Any) -> Job:
         """Post a job on stored files, and give it once it has succeeded."""

@@ -5,15 +5,16 @@ python -m benchmarks.interfaces [METHOD]...
 Each time is of one run, from a CSV file to the importances. HTTP is a model's first job, with the
 upload; the client then finds the files stored; the command line starts its own processes; and the
 library shares joblib's processes with the peer. The peers are in peers.py, and those of the
-gradient methods in gradients.py.
+gradient methods in gradients.py. Each is timed in a running program, and as a script of its own.
 """
 
 import json
+import pickle
 import statistics
 import subprocess
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -29,8 +30,8 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from benchmarks import tables
-from benchmarks.harness import CORES, Hingeon, cached, hingeon, print_row, timed
+from benchmarks import CORES, tables
+from benchmarks.harness import Hingeon, cached, hingeon, print_row, timed
 from benchmarks.peers import PEERS, start_processes
 from benchmarks.scale import EXAMPLE
 from hingeon.core import explain
@@ -56,6 +57,8 @@ class Job:
     data: Path
     fields: dict[str, Any]
     peer: Callable[[], Any] | None = None
+    script: Sequence[Any] = ()
+    """The peer's arguments."""
 
 
 def _fitted(problem: str, network: bool) -> tuple[Any, bytes, pd.DataFrame, np.ndarray]:
@@ -91,7 +94,9 @@ def jobs(folder: Path) -> Iterator[Job]:
             fields |= {"max_rows": _MOST_ROWS[name]} if name in _MOST_ROWS else {}
             rows = slice(_MOST_ROWS.get(name))
             peer = None if network else partial(PEERS[name], native, x[rows], y[rows])
-            yield Job(f"{name}, {problem}", model, data, fields, peer)
+            (pickled := folder / "model.pickle").write_bytes(pickle.dumps(native))
+            script = [name, pickled, data, *[str(rows.stop)] * (name in _MOST_ROWS)]
+            yield Job(f"{name}, {problem}", model, data, fields, peer, script)
 
 
 def _line(service: Hingeon, job: Job) -> list[str]:
@@ -119,12 +124,15 @@ def _line(service: Hingeon, job: Job) -> list[str]:
     np.testing.assert_allclose(means, [means[0]] * len(means), rtol=1e-6, atol=1e-12)
     for body in bodies[:2]:  # So that the next job meets a service that has not seen the model.
         client.delete(body["id"])
-    peer = ""
+    peers = ["", ""]
     if job.peer:
         start_processes()
         seconds, parts = timed(job.peer)
-        peer = f"{seconds * (parts or 1):.2f}" + " (scaled)" * ((parts or 1) > 1)
-    return [job.name, *(f"{each:.2f}" for each in times), peer]
+        command = [sys.executable, "-m", "benchmarks.peers", *job.script]
+        script = timed(partial(subprocess.run, command, check=True, capture_output=True))[0]
+        rest = seconds * ((parts or 1) - 1)
+        peers = [f"{each + rest:.2f}" + " (scaled)" * (rest > 0) for each in (seconds, script)]
+    return [job.name, *(f"{each:.2f}" for each in times), *peers]
 
 
 def _start_up() -> None:
@@ -133,14 +141,12 @@ def _start_up() -> None:
         run = partial(subprocess.check_output, [*HINGEON, *words])
         seconds = statistics.median(timed(run)[0] for _ in range(5))
         print(f"`hingeon {name}`: {seconds:.2f} s, against a bound of {bound} s\n")
-    imports = [sys.executable, "-c", "import pandas, sklearn.ensemble, sklearn.inspection"]
-    seconds = statistics.median(timed(partial(subprocess.check_call, imports))[0] for _ in range(5))
-    print(f"A peer's script takes {seconds:.2f} s to start, which its times below leave out.\n")
 
 
 def main(words: list[str]) -> None:
     _start_up()
-    print_row(["Job", "HTTP, s", "Client", "Command line", "Library", "Peer"], header=True)
+    ours = ["HTTP, s", "Client", "Command line", "Library"]
+    print_row(["Job", *ours, "Peer", "Peer's script"], header=True)
     with (
         hingeon() as service,
         TemporaryDirectory() as folder,

@@ -207,7 +207,8 @@ def _fused(model: nn.Module) -> nn.Module:
 
 
 def explain(name: str, folder: Path, job: dict) -> None:
-    """Time captum on `rows` rows, `chunk` to a call, after a first call to warm it up."""
+    """Time captum on `rows` rows, `chunk` to a call: after a first call to warm it up or, if the
+    job says when this script was `launched`, from then on."""
     torch.set_num_threads(job["threads"])
     model = network(name, "eager" if job["method"] == "attention_rollout" else "sdpa")
     inputs = [torch.from_numpy(v[: job["rows"]]) for v in np.load(folder / "data.npz").values()]
@@ -216,10 +217,11 @@ def explain(name: str, folder: Path, job: dict) -> None:
         inputs = [inputs[0].contiguous(memory_format=torch.channels_last)]
     attribute = explainer(model, job, inputs[0])
     chunks = list(zip(*(values.split(job["chunk"]) for values in inputs), strict=True))
-    attribute(*chunks[0])
-    started = time.perf_counter()
+    if "launched" not in job:
+        attribute(*chunks[0])
+    started = job.get("launched", time.time())
     values = torch.cat([attribute(*chunk).detach() for chunk in chunks])
-    seconds = time.perf_counter() - started
+    seconds = time.time() - started
     np.savez(folder / "answer.npz", values=values.numpy(), seconds=seconds)
 
 

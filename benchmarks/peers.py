@@ -3,27 +3,30 @@
 Each takes the native pipeline and the table in memory, and does the work of our default options on
 both cores. Where no package has the method, it is the plain loop over scikit-learn. A peer that
 would take minutes does a part of the job, and returns how many such parts there are.
+
+python -m benchmarks.peers METHOD PICKLE CSV [ROWS]    as a script, which imports only what it needs
 """
 
 import contextlib
 import io
+import pickle
+import sys
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import sage
-import shap
 from joblib import Parallel, delayed
-from lime.lime_tabular import LimeTabularExplainer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.inspection import partial_dependence, permutation_importance
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold
 
-from benchmarks.harness import CORES
+from benchmarks import CORES
 
 Peer = Callable[[Any, pd.DataFrame, np.ndarray], float | None]
 _REPEATS = 10
@@ -36,12 +39,18 @@ def _everywhere(work: Callable[[Any], Any], items: Any) -> list[Any]:
 
 
 def start_processes() -> None:
-    """With this file's imports made, so that no peer pays for those."""
-    _everywhere(_words, [pd.DataFrame({"": [""]})] * 8 * CORES)
+    """With all imports made, so that no peer pays for those."""
+    _import_all(None)
+    _everywhere(_import_all, range(8 * CORES))
+
+
+def _import_all(_: object) -> None:
+    for package in ("lime.lime_tabular", "sage", "shap"):
+        import_module(package)
 
 
 def _words(x: pd.DataFrame) -> list[str]:
-    return list(x.select_dtypes(object))
+    return list(x.select_dtypes(exclude="number"))
 
 
 def _permutation(native: Any, x: pd.DataFrame, y: np.ndarray) -> None:
@@ -74,6 +83,8 @@ def _ale(native: Any, x: pd.DataFrame, _: np.ndarray) -> None:
 
 
 def _shap(native: Any, x: pd.DataFrame, _: np.ndarray) -> None:
+    import shap
+
     rows = native[:-1].transform(x[: 2 * _ROWS])
     explainer = shap.TreeExplainer(native[-1], rows[_ROWS:])
     halves = np.array_split(rows[:_ROWS], CORES)
@@ -82,6 +93,8 @@ def _shap(native: Any, x: pd.DataFrame, _: np.ndarray) -> None:
 
 def _interactions(native: Any, x: pd.DataFrame, _: np.ndarray) -> float:
     """shap has only the path-dependent kind, which needs no background."""
+    import shap
+
     rows = native[:-1].transform(x[:10])
     _everywhere(shap.TreeExplainer(native[-1]).shap_interaction_values, np.split(rows, CORES))
     return _ROWS / len(rows)
@@ -102,6 +115,8 @@ def _on_codes(native: Any, x: pd.DataFrame) -> tuple[Callable[..., Any], np.ndar
 
 
 def _sage(native: Any, x: pd.DataFrame, y: np.ndarray) -> float:
+    import sage
+
     predict, codes = _on_codes(native, x)
     with contextlib.redirect_stdout(io.StringIO()):
         imputer = sage.MarginalImputer(predict, codes[:_ROWS])
@@ -112,6 +127,8 @@ def _sage(native: Any, x: pd.DataFrame, y: np.ndarray) -> float:
 
 
 def _lime(native: Any, x: pd.DataFrame, _: np.ndarray) -> float:
+    from lime.lime_tabular import LimeTabularExplainer
+
     predict, codes = _on_codes(native, x)
     levelled, count = x.columns.get_indexer(_words(x)).tolist(), 40
     labels = range(len(native.classes_)) if len(native.classes_) > 2 else [1]
@@ -180,3 +197,11 @@ PEERS: dict[str, Peer] = {
     "lime": _lime,
     "occlusion": _occlusion,
 }
+
+
+if __name__ == "__main__":
+    method, pickled, csv, *most = sys.argv[1:]
+    table = pd.read_csv(csv, nrows=int(most[0]) if most else None)
+    table = table.fillna(dict.fromkeys(table.select_dtypes(exclude="number"), ""))
+    labels = table.pop("label").to_numpy()
+    PEERS[method](pickle.loads(Path(pickled).read_bytes()), table, labels)

@@ -13,7 +13,8 @@ from sklearn.base import is_classifier
 from sklearn.inspection import permutation_importance
 from sklearn.metrics import get_scorer
 
-from benchmarks.harness import CORES, Hingeon, hingeon, parquet, print_row, timed
+from benchmarks import CORES
+from benchmarks.harness import Hingeon, hingeon, parquet, print_row, timed
 from tests.oracle import ExportedClassifier, ExportedRegressor
 
 PEER_SECONDS = 5.0

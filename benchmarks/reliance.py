@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from sklearn.inspection import permutation_importance
 
-from benchmarks import tables
-from benchmarks.harness import CORES, Hingeon, cached, hingeon, parquet, print_row, timed
+from benchmarks import CORES, tables
+from benchmarks.harness import Hingeon, cached, hingeon, parquet, print_row, timed
 from benchmarks.trees import fit
 from tests.oracle import ExportedClassifier
 

@@ -16,8 +16,8 @@ import xgboost
 from onnxmltools.convert.common.data_types import FloatTensorType
 from sklearn import ensemble
 
-from benchmarks import tables
-from benchmarks.harness import CORES, cached
+from benchmarks import CORES, tables
+from benchmarks.harness import cached
 from benchmarks.race import Race, run_races
 
 _TRAINING_ROWS = 20_000
