@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
@@ -79,6 +80,14 @@ def test_every_form_gives_the_same_table(stored, form):
     assert column(table, "kind").levels()[1] == ["a", "b"]
     assert column(table, "ok").positions([0, 1]).tolist() == [1, 0, 1]
     refused(lambda: block(table, "int64", ["size.cm"]), "missing_value", table.place(1))
+
+
+@pytest.mark.parametrize("form", WRITERS)
+def test_no_file_stays_open_for_a_runners_clones_to_share(stored, form):
+    before = psutil.Process().open_files()
+    table = stored(WRITERS[form](FRAME))
+    block(table, "int64", ["count"])
+    assert {file.path for file in psutil.Process().open_files()} <= {file.path for file in before}
 
 
 def test_parquet_types(stored):

@@ -65,6 +65,8 @@ class Performer:
             with self.pool.runner(model, lease.job.id, folders) as runner:
                 used, switching = runner.model is not None, runner.job_id != lease.job.id
                 reply = self._perform(runner, lease, model)
+                if isinstance(reply, Planned) and reply.worth_cloning:
+                    self.pool.clone(runner, lease.job.id, len(reply.shards) - 2)
         except _UnwantedError:
             return Report(partial(steps.release, lease=lease))
         except RefusalError as refusal:

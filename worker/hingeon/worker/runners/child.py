@@ -1,6 +1,8 @@
 """Inside a runner: answer the worker's calls, keeping what the next call may use again."""
 
 import json
+import math
+import os
 import signal
 import time
 from functools import cache, lru_cache
@@ -25,6 +27,7 @@ from hingeon.core.warm import warm_up
 from hingeon.worker import chunks
 from hingeon.worker.logs import trace
 from hingeon.worker.packing import pack_arrays, unpack_arrays
+from hingeon.worker.runners import family
 from hingeon.worker.runners.protocol import Chunk, Finished, Planned, Tag, Work
 
 Reply = tuple[Tag, bytes]
@@ -36,6 +39,7 @@ _NOT_IN_SUMMARY: Any = {
 _PROGRESS_SECONDS = 0.1
 _NEVER_SHARDED, _ALWAYS_SHARDED = 0.05, 1.0  # CPU seconds.
 _SECONDS_A_VALUE = 5e-8
+_WORTH_CLONING = 0.15  # CPU seconds of loading.
 _ROOM_MEGABYTES = 48
 
 
@@ -72,6 +76,8 @@ class Bench:
         self._reported = 0.0
         self._model: Model | None = None
         self._awaits_job = False
+        self._unused_since: float | None = time.process_time()
+        """None once a method has run. It may have started threads, which a clone would lack."""
         self._table: tuple[tuple[Path, str | None], Table] | None = None
         self._audit: tuple[str, Audit] | None = None
         self._plan = lru_cache(maxsize=1)(Plan.model_validate_json)
@@ -81,6 +87,7 @@ class Bench:
         the memory that is shared with the fork server, and those of some room to work in."""
         warm_up()
         _ = [b"." * 2**20 for _ in range(_ROOM_MEGABYTES)]
+        self._unused_since = time.process_time()
         return Tag.OUTPUT, b""
 
     def describe(self, work: Work) -> Reply:
@@ -113,24 +120,34 @@ class Bench:
             plan = audit.plan()
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)
-        # Another runner would take as long to get ready, and outputs would pass through the store.
-        handing_out = time.process_time() - began
+        loading = 0 if self._unused_since is None else time.process_time() - self._unused_since
+        cloning = loading > _WORTH_CLONING and family.POSSIBLE
+        # A new runner would take as long to get ready, and outputs would pass through the store.
+        handing_out = min(time.process_time() - began, _WORTH_CLONING if cloning else math.inf)
         handing_out += sum(shard.piece.values for shard in plan.shards) * _SECONDS_A_VALUE
         if plan.seconds < min(_NEVER_SHARDED + handing_out, _ALWAYS_SHARDED):
+            self._unused_since = None
             return self._finished(plan, audit.complete(plan, self._report))
         planned = Planned(
             plan=plan.model_dump_json(),
             summary=_summary(plan, wiring=plan.wiring, estimate=plan.estimate),
             shards=[(shard.method, shard.piece.seconds) for shard in plan.shards],
+            worth_cloning=cloning,
         )
         return Tag.PLANNED, to_json(planned)
 
+    def clone(self) -> Reply:
+        """Both answer, each with its pid and on its own line."""
+        family.clone(self._worker)
+        return Tag.OUTPUT, b"%d" % os.getpid()
+
     def shard(self, work: Work, index: int) -> Reply:
+        self._unused_since = None
         arrays = self._the_audit(work).run(self._plan(work.plan), index, self._report)
         return Tag.OUTPUT, pack_arrays(arrays)
 
     def finish(self, work: Work, outputs: list[bytes | Failure]) -> Reply:
-        plan = self._plan(work.plan)
+        self._unused_since, plan = None, self._plan(work.plan)
         arrays = [each if isinstance(each, Failure) else unpack_arrays(each) for each in outputs]
         return self._finished(plan, self._the_audit(work).finish(plan, arrays))
 

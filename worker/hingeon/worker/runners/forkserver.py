@@ -14,6 +14,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
+import psutil
+
 NUMBER = struct.Struct("q")
 _BUFFER_BYTES = 4 * 2**20
 
@@ -23,6 +25,15 @@ _INHERITED = (
     *("NUMBA_CACHE_DIR", "OPENBLAS_CORETYPE"),
 )
 _ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+
+
+def new_line() -> tuple[Connection, socket.socket]:
+    """The worker's end, and the one to give to a runner."""
+    ours, theirs = socket.socketpair()
+    for end in (ours, theirs):  # A runner then makes its next chunk while one is stored.
+        with suppress(OSError):  # Linux caps the size, where others refuse it.
+            end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_BYTES)
+    return Connection(ours.detach()), theirs
 
 
 class ForkServer:
@@ -62,12 +73,12 @@ class ForkServer:
 
     def fork(self) -> tuple[int, Connection]:
         """A new runner's pid, and the line to it."""
-        ours, theirs = socket.socketpair()
-        with ours, theirs:
-            for end in (ours, theirs):  # A runner then makes its next chunk while one is stored.
-                with suppress(OSError):  # Linux caps the size, where others refuse it.
-                    end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_BYTES)
-            return self._ask(0, [theirs.fileno()]), Connection(ours.detach())
+        line, theirs = new_line()
+        with theirs:
+            return self._ask(0, [theirs.fileno()]), line
+
+    def has_child(self, pid: int) -> bool:
+        return psutil.Process(pid).ppid() == self._process.pid
 
     def end(self, pid: int) -> int:
         """Kill a runner, and return its exit code. Until then its pid cannot be reused."""

@@ -61,6 +61,19 @@ class Pool:
             if crowded:
                 self.evict(crowded.__contains__)
 
+    def clone(self, runner: Runner, job_id: str, most: int) -> None:
+        """Have up to `most` more runners ready for a job, as far as slots are free."""
+        with self._lock:
+            ready = sum(each.model == runner.model for each in self._idle)
+            wanted = min(most, self._settings.workers - len(self._busy)) - ready
+        for _ in range(wanted):
+            if not (twin := runner.clone()):
+                return
+            log.debug("runner cloned")
+            twin.job_id = job_id
+            with self._lock:
+                self._idle.append(twin)
+
     def in_use(self, folder: str) -> bool:
         with self._lock:
             return any(folder in runner.folders for runner in (*self._idle, *self._busy))
@@ -124,4 +137,4 @@ class Pool:
         if spare:
             spare.kill()
         self.build()
-        return Runner(self._server, self._settings.max_memory_bytes)
+        return Runner(self._server, self._settings.max_memory_bytes, *self._server.fork())

@@ -19,9 +19,9 @@ from pathlib import Path
 from typing import NoReturn
 
 import hingeon.core
+from hingeon.worker.runners import family
 from hingeon.worker.runners.forkserver import NUMBER
 
-_PR_SET_PDEATHSIG = 1
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -43,6 +43,7 @@ def main(worker: socket.socket, *, warm: bool) -> None:
     one_thread()
     gc.freeze()  # A collection in a runner would otherwise copy every page that it shares.
     gc.enable()
+    family.adopt_orphans()
     try:
         worker.sendall(NUMBER.pack(build(child.versions())))
         while (asked := socket.recv_fds(worker, NUMBER.size, 1))[0]:
@@ -65,9 +66,9 @@ def _be_runner(serve: Callable[[Connection], None], descriptor: int) -> NoReturn
         # Libraries print what they choke on, and a core file holds the whole table.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        family.die_with_parent()
         if sys.platform == "linux":
             libc = ctypes.CDLL(None)
-            libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
             # A block's arrays then reuse the last one's memory, and do not fault in their own.
             libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
             libc.mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)

@@ -74,6 +74,8 @@ class Planned(BaseModel):
     """The part of the job's body that is known so far, as JSON."""
     shards: list[tuple[int | None, float]]
     """Each shard's method and expected seconds."""
+    worth_cloning: bool = False
+    """Whether clones of this runner would be ready sooner than new ones."""
 
 
 class Finished(BaseModel):

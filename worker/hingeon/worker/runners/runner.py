@@ -4,16 +4,19 @@ import json
 import signal
 import time
 from contextlib import suppress
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import send_handle
 
 import psutil
 
 from hingeon.core.errors import RefusalError
 from hingeon.core.results import Failure
 from hingeon.worker.logs import log
-from hingeon.worker.runners.forkserver import ForkServer
+from hingeon.worker.runners.forkserver import ForkServer, new_line
 from hingeon.worker.runners.protocol import Chunk, Finished, Planned, Tag
 
 _WATCH_SECONDS = 0.05
+_CLONING_SECONDS = 10
 
 
 class Listener:
@@ -37,10 +40,10 @@ class OutOfMemoryError(RefusalError):
 class Runner:
     """A child process that serves one stored model, and so one owner, for its whole life."""
 
-    def __init__(self, server: ForkServer, most_bytes: int) -> None:
+    def __init__(self, server: ForkServer, most_bytes: int, pid: int, line: Connection) -> None:
         self._server = server
         self._most_bytes = most_bytes
-        pid, self._line = server.fork()
+        self._line = line
         self._process = psutil.Process(pid)
         self.model: str | None = None
         """The folder of the model that it has loaded."""
@@ -102,6 +105,22 @@ class Runner:
         with suppress(RefusalError):
             self.call(Listener(), "rehearse")
 
+    def clone(self) -> "Runner | None":
+        """Another with all that this one has loaded. A failure kills this one."""
+        line, theirs = new_line()
+        with suppress(EOFError, OSError, ValueError, psutil.Error):
+            with theirs:
+                self._line.send(("clone", ()))
+                send_handle(self._line, theirs.fileno(), self._process.pid)
+            _, pid = _said_pid(self._line), _said_pid(line)
+            if self._server.has_child(pid):
+                twin = Runner(self._server, self._most_bytes, pid, line)
+                twin.model, twin.folders, twin.seen = self.model, self.folders, set(self.seen)
+                return twin
+        line.close()
+        self.kill()
+        return None
+
     def kill(self) -> int | None:
         """Returns the exit code, if that can still be known."""
         if not self._line.closed:
@@ -125,6 +144,12 @@ class Runner:
                 else:
                     return tag, body
             listener.watch(progress)
+
+
+def _said_pid(line: Connection) -> int:
+    if not line.poll(_CLONING_SECONDS):
+        raise TimeoutError
+    return int(line.recv_bytes().removeprefix(Tag.OUTPUT))
 
 
 def _crash(exit_code: int | None) -> RefusalError:
