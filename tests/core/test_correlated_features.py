@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,12 @@ def table(rows=600):
 
 def notes(outcome):
     return [finding for finding in outcome.findings if finding.code == "correlated_features"]
+
+
+def test_a_texts_padding_is_no_reason_to_group():
+    folder = Path(__file__).parents[1] / "networks" / "transformer"
+    arrays = {n: np.tile(v, (50, 1)) for n, v in np.load(folder / "data.npz").items()}
+    assert not notes(explain(folder / "dynamo.onnx", arrays, methods=["attention_rollout"]))
 
 
 def test_numbers_get_spearmans_correlation_ties_included():

@@ -14,6 +14,7 @@ from hingeon.core.findings.views import names
 from hingeon.core.players import Groups, group_name
 from hingeon.core.results import Finding
 from hingeon.core.study import Study
+from hingeon.core.texts import companions, token_inputs
 
 _FEWEST_ROWS, _MOST_ROWS = 512, 4096
 _MOST_VALUES = 2**22
@@ -35,7 +36,7 @@ def auto_groups(study: Study) -> Groups:
 
 
 def correlated_features(study: Study) -> Iterator[Finding]:
-    if study.options.groups == "auto":
+    if study.options.groups == "auto" or _is_text(study):
         return
     used = np.delete(np.arange(len(study.features)), list(unused_features(study)))
     features = used[np.cumsum(_vector_counts(study)[used]) <= _SURVEYED_VECTORS]
@@ -59,6 +60,12 @@ def correlated_features(study: Study) -> Iterator[Finding]:
         yield Finding(
             code="correlated_features", severity="note", features=members, message=message
         )
+
+
+def _is_text(study: Study) -> bool:
+    """Padding makes all of a text's last places go together, which says nothing of its words."""
+    masks = companions(study)
+    return bool(masks) and study.frame.inputs.keys() == {*masks, *token_inputs(study)}
 
 
 def _parts(player: Sequence[int], cluster: set[int]) -> bool:

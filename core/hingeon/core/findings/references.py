@@ -6,9 +6,9 @@ from hingeon.core.errors import listing
 from hingeon.core.methods.base import MethodOptions
 from hingeon.core.methods.local import BackgroundOptions, BaselineOptions
 from hingeon.core.methods.local.rows import input_shape
-from hingeon.core.methods.local.tokens import token_inputs
 from hingeon.core.results import Finding
 from hingeon.core.study import Study
+from hingeon.core.texts import token_inputs
 
 _FEWEST_ROWS = 10
 

@@ -24,15 +24,14 @@ from hingeon.core.methods.local import (
 from hingeon.core.methods.local.options import Count, TokenOptions
 from hingeon.core.methods.local.rows import input_shape
 from hingeon.core.methods.local.tokens import (
-    companions,
     token_arrays,
-    token_inputs,
     without_inputs,
 )
 from hingeon.core.options import Label
 from hingeon.core.results import Result
 from hingeon.core.scales import ScaleName, scale_of
 from hingeon.core.study import Study
+from hingeon.core.texts import companions, token_inputs
 
 Sizes = Count | Annotated[list[Count], Field(min_length=1)]
 _PATCHES_A_SIDE = 8

@@ -13,9 +13,9 @@ from hingeon.core.gradients.route import (
     route_between,
     spelled_out,
 )
-from hingeon.core.methods.local.tokens import companions
 from hingeon.core.model.graph import Graph
 from hingeon.core.study import Study
+from hingeon.core.texts import companions
 
 _INSTALL = "It needs JAX. Install that from a clone of Hingeon with `pip install '.[neural]'`."
 

@@ -19,10 +19,10 @@ from hingeon.core.methods.local import (
     BaselineOptions,
     background,
     baseline,
-    tokens,
 )
 from hingeon.core.methods.local.rows import input_shape
 from hingeon.core.study import Study
+from hingeon.core.texts import token_inputs
 
 
 class IntegratedGradients(GradientOptions, BaselineOptions):
@@ -54,7 +54,7 @@ class GradientShap(GradientOptions, BackgroundOptions):
 def references(study: Study, options: BaselineOptions) -> Background | Literal["zeros"]:
     """Zeros are zeros at the sites: for tokens an empty embedding, and not the token number 0."""
     widths = {len(feed.columns) for feed in study.sample.feeds.values()}
-    shaped = input_shape(study) or (tokens.token_inputs(study) and len(widths) == 1)
+    shaped = input_shape(study) or (token_inputs(study) and len(widths) == 1)
     if options.baseline == "zeros" or (options.baseline is None and shaped):
         return "zeros"
     return baseline(study, options)

@@ -19,6 +19,7 @@ from hingeon.core.model.graph import CARRIERS, Graph
 from hingeon.core.results import Result
 from hingeon.core.scales import Scale
 from hingeon.core.study import Study
+from hingeon.core.texts import companions, token_inputs
 
 _BATCH_TOKENS = 256
 _SCALING = CARRIERS | {"Add", "Div", "Mul", "Where"}
@@ -152,7 +153,7 @@ def _shown(study: Study) -> Study | None:
 
 
 def _token_input(study: Study) -> str:
-    return next((n for n in tokens.token_inputs(study) if n not in tokens.companions(study)), "")
+    return next((n for n in token_inputs(study) if n not in companions(study)), "")
 
 
 METHOD = Method(AttentionRollout, plan, run, merge, kind="local", suits=suits)

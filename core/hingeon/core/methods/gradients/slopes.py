@@ -9,9 +9,9 @@ from hingeon.core.methods.gradients.draws import Recipe, drawn_method
 from hingeon.core.methods.gradients.options import Amount, GradientOptions, Samples
 from hingeon.core.methods.gradients.reader import Reader
 from hingeon.core.methods.gradients.target import Target, target_of
-from hingeon.core.methods.local import tokens
 from hingeon.core.methods.local.rows import input_shape
 from hingeon.core.study import Study
+from hingeon.core.texts import token_inputs
 
 if TYPE_CHECKING:
     from hingeon.core.gradients.paths import Noise
@@ -52,7 +52,7 @@ def noise_for(target: Target, reader: Reader, spread: float | None) -> "Noise":
 
     def ranges() -> Any:
         x = reader.read(study.frame.tensors(study.frame.sample(_RANGE_ROWS)), study.sample).x
-        if not input_shape(study) and not tokens.token_inputs(study):
+        if not input_shape(study) and not token_inputs(study):
             return np.ptp(x, axis=0)
         sites = np.split(x, np.cumsum(network.sizes)[:-1], axis=1)
         return np.repeat([np.ptp(site) for site in sites], network.sizes)
