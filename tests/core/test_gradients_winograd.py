@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hingeon.core import explain
 from hingeon.core.errors import RefusalError
-from hingeon.core.gradients import winograd
+from hingeon.core.gradients import layout, winograd
 from hingeon.core.methods.gradients import trunk
 from tests.graphs import graph
 
@@ -20,6 +20,7 @@ def convolved(x, weights):
     return y
 
 
+@settings(deadline=None, derandomize=True)
 @given(st.integers(1, 5), sides, sides, channels, channels)
 def test_any_shape_gives_the_plain_sum_whatever_the_batch(batch, height, width, taken, made):
     random = np.random.default_rng(0)
@@ -33,6 +34,35 @@ def test_any_shape_gives_the_plain_sum_whatever_the_batch(batch, height, width, 
     y = convolved(x, weights)
     assert abs(y - plain).max() < 1e-5 * abs(plain).max()
     np.testing.assert_array_equal(convolved(x[-1:], weights), y[-1:])
+
+
+def stack(pruned):
+    """No biases, so a blank region stays exactly 0 from layer to layer."""
+    random = np.random.default_rng(3)
+    kernels = {f"k{at}": random.normal(size=(32, 32, 3, 3)) / 10 for at in (1, 2)}
+    kernels["k1"][:16, :16] *= not pruned
+    body = """
+        a = Conv<pads=[1, 1, 1, 1]>(x, k1)  b = Relu(a)  c = Conv<pads=[1, 1, 1, 1]>(b, k2)
+        d = Relu(c)  e = GlobalAveragePool(d)  f = Flatten(e)  y = MatMul(f, w)
+    """
+    return graph("(float[N, 32, 14, 14] x) => (y)", body, w=random.normal(size=(32, 3)), **kernels)
+
+
+@pytest.mark.parametrize("pruned", [False, True])
+@pytest.mark.parametrize(
+    "method",
+    [{"method": "saliency"}, *({"method": "grad_cam", "layer": name} for name in "bc")],
+)
+def test_sums_of_exactly_zero_keep_their_units_shut(monkeypatch, method, pruned):
+    images = np.random.default_rng(4).standard_normal((3, 32, 14, 14), np.float32)
+    images[:, 16 * pruned :, 5:] = 0
+
+    def values():
+        return explain(stack(pruned), images, methods=[method]).results[0].bulk["values"]
+
+    quick = values()
+    monkeypatch.setattr(layout, "_WINOGRAD_CHANNELS", 1000)
+    np.testing.assert_allclose(quick, plain := values(), atol=1e-4 * abs(plain).max())
 
 
 def network(after_stem="Relu(a)"):

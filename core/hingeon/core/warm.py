@@ -1,6 +1,6 @@
 """Compile every kernel before the first job, by auditing tiny models that use them."""
 
-from importlib.util import find_spec
+from contextlib import suppress
 
 import numpy as np
 import onnx.parser
@@ -78,7 +78,7 @@ def warm_up() -> None:
     for body, fields in _AUDITS:
         model = onnx.parser.parse_model(f"{_HEADER} {{ {body} }}")
         explain(model, x, x[:, 0] > 0 if "task" in fields else np.arange(len(x)) % 3, **fields)  # type: ignore[arg-type]
-    if find_spec("jax"):
+    with suppress(Exception):  # No other method may fail for a JAX that is missing or broken.
         _warm_gradients()
 
 

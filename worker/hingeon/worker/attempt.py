@@ -66,7 +66,8 @@ class Performer:
                 used, switching = runner.model is not None, runner.job_id != lease.job.id
                 reply = self._perform(runner, lease, model)
                 if isinstance(reply, Planned) and reply.worth_cloning:
-                    self.pool.clone(runner, lease.job.id, len(reply.shards) - 2)
+                    pieces = sum(method is not None for method, _ in reply.shards)
+                    self.pool.clone(runner, lease.job.id, pieces - 1)
         except _UnwantedError:
             return Report(partial(steps.release, lease=lease))
         except RefusalError as refusal:

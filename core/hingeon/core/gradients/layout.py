@@ -14,13 +14,14 @@ from hingeon.core.gradients.route import Route
 from hingeon.core.model.graph import attribute
 
 _WINOGRAD_CHANNELS = 32  # With fewer, it saves nothing.
+_PRUNED = 1e-4  # With this share of zero weights, sums are exactly 0 that Winograd would blur.
 
 
 def channels_last(route: Route, constants: Arrays, touchy: frozenset[str]) -> tuple[Route, Arrays]:
     """The route for `operators.windows`, with its constants.
 
-    Winograd's rounding varies from place to place, so it unties equal sums and blurs zeros. It is
-    kept from the `touchy` operators, such as a pool whose gradient goes to the first peak.
+    Winograd's rounding varies from place to place, so it unties equal sums. It is kept from the
+    `touchy` operators, such as a pool whose gradient goes to the first of equal peaks.
     """
     constants, nodes = dict(constants), []
     plain = route.graph.upstream(node.output[0] for node in route.nodes if node.op_type in touchy)
@@ -64,7 +65,9 @@ def suits_winograd(node: NodeProto, kernel: Array) -> bool:
     steps = [attribute(node, name, 1) for name in ("strides", "dilations", "group")]
     ones = np.hstack([attribute(node, "pads", 0), *steps]) == 1
     wide = all(n >= _WINOGRAD_CHANNELS and n % winograd.LANES == 0 for n in kernel.shape[:2])
-    return kernel.shape[2:] == (3, 3) and kernel.dtype != np.float64 and wide and all(ones)
+    if not (kernel.shape[2:] == (3, 3) and kernel.dtype != np.float64 and wide and all(ones)):
+        return False
+    return bool(np.mean(kernel == 0) < _PRUNED)
 
 
 def _rank(node: NodeProto, ranks: dict[str, int], constants: Arrays) -> int | None:

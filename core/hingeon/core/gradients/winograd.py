@@ -58,6 +58,26 @@ def convolve(x: Array, weights: Array, y: Array) -> None:
                         count, len(some), products[point * step :], low > 0,
                     )  # fmt: skip
             _interpolate_tiles(products, step, first, count, y, block * _BLOCK)
+    for image in range(batch):
+        _clear_blanks(x[image], y[image])
+
+
+@kernel
+def _clear_blanks(x: Array, y: Array) -> None:
+    """A window of zeros must give exactly 0: its tile's rounding would open a ReLU at random."""
+    height, width, channels = x.shape
+    reached = np.zeros((height + 2, width + 2), np.bool_)
+    for row in range(height):
+        for column in range(width):
+            for channel in range(channels):
+                if x[row, column, channel] != 0:
+                    for near in range(9):
+                        reached[row + near // 3, column + near % 3] = True
+                    break
+    for row in range(height):
+        for column in range(width):
+            if not reached[row + 1, column + 1]:
+                y[row, column] = 0
 
 
 @kernel
@@ -139,9 +159,9 @@ def _evaluate_weights(weights: Array, row: int, factors: Array) -> None:
             store(factors, to, a * _POWERS[0, 0])
             store(factors, to + 5 * _WEIGHTS_STEP, c)
             for place in (1, 3):
-                even, odd = multiply_add(a, _POWERS[place, 0], c * _POWERS[place, 2]), b
+                even = multiply_add(a, _POWERS[place, 0], c * _POWERS[place, 2])
                 for side in (place, place + 1):
-                    value = multiply_add(odd, _POWERS[side, 1], even)
+                    value = multiply_add(b, _POWERS[side, 1], even)
                     store(factors, to + side * _WEIGHTS_STEP, value)
 
 

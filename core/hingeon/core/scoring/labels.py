@@ -67,9 +67,8 @@ def _look_up(labels: Array, y: Array, weights: Floats, slopes: Floats, influence
         actual = slopes[draw, :, _ACTUAL].copy()
         for row in range(len(y)):
             label, true = np.uint64(said[row]), np.uint64(y[row])
-            own[row] = (hits[true] * (label == true) + predicted[label] + actual[true]) * weights[
-                row
-            ]
+            slope = hits[true] * (label == true) + predicted[label] + actual[true]
+            own[row] = slope * weights[row]
 
 
 def _of_counts(truth: Truth, score: OfCounts) -> Metric:

@@ -76,8 +76,10 @@ class Bench:
         self._reported = 0.0
         self._model: Model | None = None
         self._awaits_job = False
-        self._unused_since: float | None = time.process_time()
-        """None once a method has run. It may have started threads, which a clone would lack."""
+        self._rehearsing = 0.0
+        """The CPU seconds that were not spent on loading."""
+        self._has_worked = False
+        """A method may start threads, which a clone would lack."""
         self._table: tuple[tuple[Path, str | None], Table] | None = None
         self._audit: tuple[str, Audit] | None = None
         self._plan = lru_cache(maxsize=1)(Plan.model_validate_json)
@@ -87,7 +89,7 @@ class Bench:
         the memory that is shared with the fork server, and those of some room to work in."""
         warm_up()
         _ = [b"." * 2**20 for _ in range(_ROOM_MEGABYTES)]
-        self._unused_since = time.process_time()
+        self._rehearsing = time.process_time()
         return Tag.OUTPUT, b""
 
     def describe(self, work: Work) -> Reply:
@@ -120,13 +122,12 @@ class Bench:
             plan = audit.plan()
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)
-        loading = 0 if self._unused_since is None else time.process_time() - self._unused_since
-        cloning = loading > _WORTH_CLONING and family.POSSIBLE
+        slow = time.process_time() - self._rehearsing > _WORTH_CLONING
+        cloning = slow and family.POSSIBLE and not self._has_worked
         # A new runner would take as long to get ready, and outputs would pass through the store.
         handing_out = min(time.process_time() - began, _WORTH_CLONING if cloning else math.inf)
         handing_out += sum(shard.piece.values for shard in plan.shards) * _SECONDS_A_VALUE
         if plan.seconds < min(_NEVER_SHARDED + handing_out, _ALWAYS_SHARDED):
-            self._unused_since = None
             return self._finished(plan, audit.complete(plan, self._report))
         planned = Planned(
             plan=plan.model_dump_json(),
@@ -142,16 +143,17 @@ class Bench:
         return Tag.OUTPUT, b"%d" % os.getpid()
 
     def shard(self, work: Work, index: int) -> Reply:
-        self._unused_since = None
+        self._has_worked = True
         arrays = self._the_audit(work).run(self._plan(work.plan), index, self._report)
         return Tag.OUTPUT, pack_arrays(arrays)
 
     def finish(self, work: Work, outputs: list[bytes | Failure]) -> Reply:
-        self._unused_since, plan = None, self._plan(work.plan)
+        plan = self._plan(work.plan)
         arrays = [each if isinstance(each, Failure) else unpack_arrays(each) for each in outputs]
         return self._finished(plan, self._the_audit(work).finish(plan, arrays))
 
     def _finished(self, plan: Plan, outcome: Outcome) -> Reply:
+        self._has_worked = True
         for position, result in enumerate(outcome.results):
             for number, body in enumerate(chunks.pack(result.bulk) if result.bulk else ()):
                 self._worker.send_bytes(Chunk(position, number, body).encode())

@@ -50,7 +50,7 @@ class Recipe:
     steps: int = 1
     """Backward passes in a draw."""
     touchy: frozenset[str] = PEAKS
-    """The operators whose rule needs exact ties and zeros."""
+    """The operators whose rule picks among equal sums, or divides by a difference of sums."""
     additive: bool = False
     """Whether the values should sum to the prediction less the base value."""
     remedy: str | None = None

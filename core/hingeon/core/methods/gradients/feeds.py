@@ -1,6 +1,8 @@
 """Which of a model's inputs are attributed, and where in the graph. Nothing here needs JAX."""
 
 from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
 from importlib.util import find_spec
 
 import numpy as np
@@ -17,7 +19,8 @@ from hingeon.core.model.graph import Graph
 from hingeon.core.study import Study
 from hingeon.core.texts import companions
 
-_INSTALL = "It needs JAX. Install that from a clone of Hingeon with `pip install '.[neural]'`."
+_OLDEST_JAX = [0, 10]
+_INSTALL = "It needs a recent JAX. From a clone of Hingeon, run `pip install '.[neural]'`."
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +71,10 @@ def require_operators(route: Route) -> None:
         raise RefusalError("unsupported_operator", detail)
 
 
+@cache
 def without_jax() -> str | None:
-    return None if find_spec("jax") else _INSTALL
+    release = metadata.version("jax").split(".")[:2] if find_spec("jax") else []
+    return None if [*map(int, release)] >= _OLDEST_JAX else _INSTALL
 
 
 def no_gradient(study: Study) -> str | None:

@@ -25,6 +25,7 @@ from hingeon.core.results import Result
 from hingeon.core.study import Study
 
 _FINISHING = PLACE_BY_PLACE | {"BatchNormalization", "Dropout"}
+_THROUGH_TRUNK, _THROUGH_RUNTIME = 0.6, 1.1  # A row's cost, in predictions.
 _THUMBNAIL = 112  # Pixels a side, at most.
 
 
@@ -63,8 +64,8 @@ def plan(study: Study, options: GradCam) -> list[Piece]:
     values = math.prod(_map_shape(study, options)) * len(scale.outputs)
     head, seconds = _layer(scale.study, options.layer).route, study.runtime.predict_cost
     if trunk.route_to(scale.study, head, explained(study, options)):
-        return row_pieces(study, options, 0.6 * seconds, values, step=trunk.BATCH)
-    return row_pieces(study, options, 1.1 * seconds, values)
+        return row_pieces(study, options, _THROUGH_TRUNK * seconds, values, step=trunk.BATCH)
+    return row_pieces(study, options, _THROUGH_RUNTIME * seconds, values)
 
 
 def run(study: Study, options: GradCam, piece: Piece, progress: Progress) -> Arrays:

@@ -37,6 +37,7 @@ def route_to(study: Study, head: Route, sample: Sample) -> Route | None:
         or len(sample.frame) * sample.frame.width < _LEAST_VALUES
         or [port.dtype for port in ports.values()] != [np.float32]
         or head.sides
+        or any(node.op_type == "Conv" for node in head.nodes)  # Untied peaks would then matter.
         or study.reading.label
     ):
         return None
