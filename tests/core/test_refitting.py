@@ -199,6 +199,19 @@ def test_refits_over_http(service):
     assert found["mean"] == pytest.approx(refit_mse([0, -1, 0.5]) - refit_mse([2, -1, 0]))
 
 
+def test_rare_levels_change_no_boosted_fit():
+    random = np.random.default_rng(5)
+    kinds = random.permutation(np.repeat(list("pqrstu"), [90, 42, 39, 20, 8, 1]))
+    x, y = X.assign(kind=kinds), Y + 3 * (kinds == "q") - 3 * (kinds == "r")
+    encoder = make_column_transformer(("passthrough", list("abc")), (OneHotEncoder(), ["kind"]))
+    wide = encoder.set_params(sparse_threshold=0).fit_transform(x)
+    model = export(make_pipeline(encoder, Ridge()).fit(x, y), x)
+    boosted, folds = HistGradientBoostingRegressor(), KFold(2, shuffle=True, random_state=0)
+    full, without_a = (cross_val_score(boosted, each, y, cv=folds) for each in (wide, wide[:, 1:]))
+    found = scored("drop_column", x, y, model, {"scoring": "r2"}, cv=2)
+    assert found["a"].repeats == pytest.approx(full - without_a, abs=1e-9)
+
+
 def test_null_importance_is_a_refitting_loop():
     orders = [np.random.RandomState([3, at]).permutation(200) for at in range(1, 40)]
     observed, *null = (

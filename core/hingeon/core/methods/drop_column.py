@@ -152,7 +152,7 @@ def _folds(learner: Learner, count: int) -> list[tuple[Array, Array]]:
 
 def _held_out_scores(learner: Learner, train: Array, test: Array, dropped: Array) -> list[float]:
     x, truth = learner.x, learner.truth
-    kept = np.delete(np.arange(x.shape[1]), dropped)
+    kept = learner.useful(np.delete(np.arange(x.shape[1]), dropped), train)
     fitted = learner.fit(x[train][:, kept], train)
     prediction = learner.predict(fitted, x[test][:, kept])
     weights = truth.weights[test] if truth.weighted else None

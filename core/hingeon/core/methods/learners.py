@@ -35,6 +35,7 @@ _COSTS: dict[LearnerName, tuple[float, float]] = {  # Seconds for a fit, and for
 }
 _WORTH_A_PIECE = 0.15  # Seconds.
 _MOST_ALONE = 128
+_SMALLEST_LEAF = 20  # Rows, by the default of scikit-learn's boosting.
 
 
 @cache
@@ -103,6 +104,17 @@ class Learner:
                 f"The {self.name} learner cannot be fitted to these rows: "
                 f"{str(error).splitlines()[0].rstrip('.')}. Post more rows, or name another.",
             ) from error
+
+    def useful(self, columns: Array, rows: Array) -> Array:
+        """These columns, less those that cannot change a fit to these rows.
+
+        Boosting pays for a rare level's column at every node, though it cannot fill a leaf.
+        """
+        if self.name != "hist_gradient_boosting":
+            return columns
+        splittable = np.count_nonzero(self.x[rows], axis=0)[columns] >= _SMALLEST_LEAF
+        splittable[:1] = True  # Its histogram gives each tree's totals, and so their last digits.
+        return np.asarray(columns[splittable])
 
     def labels(self, rows: Array) -> Array:
         y = self.truth.y[rows]

@@ -64,9 +64,10 @@ def audit_locally(
         worker = Worker(settings, db, blobs, Pool(settings, server), wake)
         use(slots)
         use(upkeep(worker))
+        began = time.monotonic()
         while job.finished_at is None:
             show(job.progress)
-            time.sleep(0.01)
+            time.sleep(min(0.01 + (time.monotonic() - began) / 100, 0.1))  # Polls cost the job CPU.
             with db.read() as tx:
                 job = jobs.get(tx, LOCAL_OWNER, job.id)
         body = views.job(job)

@@ -57,9 +57,7 @@ def shortcut(
 ) -> Callable[[Arrays], Rows | None]:
     """What `reader.read` would give, or None where onnxruntime must say."""
 
-    def checked() -> "Network | None":
-        if (route := route_to(study, head, sample)) is None:
-            return None
+    def checked(route: Route) -> "Network | None":
         with suppress(RefusalError):
             trunk = study.model.memo.get((shortcut, head), lambda: _network(study, route))
             tensors = sample.frame.tensors(sample.frame.sample(2))
@@ -68,7 +66,8 @@ def shortcut(
                 return trunk
         return None
 
-    trunk = study.memo.get((shortcut, head, sample.frame), checked)
+    route = study.memo.get((route_to, head, sample.frame), lambda: route_to(study, head, sample))
+    trunk = sample.frame.memo.get((shortcut, head), lambda: checked(route)) if route else None
     return lambda tensors: _read(trunk, reader.network, tensors) if trunk else None
 
 
