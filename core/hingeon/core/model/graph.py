@@ -152,7 +152,9 @@ class Graph:
         )
         graph = model.graph
         graph.name = "cut"
-        graph.node.extend(node for node in self.nodes if not computed.isdisjoint(node.output))
+        for node in self.nodes:
+            if not computed.isdisjoint(node.output):
+                graph.node.add().CopyFrom(node)  # `extend` would serialize a forest and parse it.
         weights = (tensor for name, tensor in self._initializers.items() if name in computed)
         graph.initializer.extend(map(_lightened, weights) if light else weights)
         graph.sparse_initializer.extend(self.proto.graph.sparse_initializer)

@@ -38,8 +38,10 @@ class Session:
             ]
             if lent:
                 options.add_external_initializers(lent, self._weights)
+            content = model.SerializeToString()
+            del model  # A large forest's copy is then free for onnxruntime's own.
             self._session = onnxruntime.InferenceSession(
-                model.SerializeToString(),
+                content,
                 options,
                 providers=["CPUExecutionProvider"],
                 enable_fallback=False,
