@@ -112,9 +112,8 @@ def _impurity_shares(learner: Learner, rows: Array) -> Floats:
     tree, random = clone(forest.estimator).set_params(**settings), np.random.RandomState()
     x, y, shares = learner.x.astype(np.float32), learner.labels(rows), 0
     unusual, tree.random_state = not np.isfinite(x).all(), random
-    for seed in np.random.RandomState(forest.random_state).randint(
-        _SEEDS, size=forest.n_estimators
-    ):
+    seeds = np.random.RandomState(forest.random_state).randint(_SEEDS, size=forest.n_estimators)
+    for seed in seeds:
         random.seed(seed)
         drawn = random.randint(len(x), size=len(x))
         random.seed(seed)
