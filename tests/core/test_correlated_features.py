@@ -20,7 +20,7 @@ from hingeon.core import explain
 from hingeon.core.correlation import associations, clusters
 from hingeon.core.errors import RefusalError
 from hingeon.core.limits import Limits
-from tests.graphs import export, linear
+from tests.graphs import export, graph, linear
 
 SURVEY = {"dry_run": True, "methods": ["coefficients"]}
 
@@ -40,6 +40,13 @@ def test_a_texts_padding_is_no_reason_to_group():
     folder = Path(__file__).parents[1] / "networks" / "transformer"
     arrays = {n: np.tile(v, (50, 1)) for n, v in np.load(folder / "data.npz").items()}
     assert not notes(explain(folder / "dynamo.onnx", arrays, methods=["attention_rollout"]))
+
+
+@pytest.mark.parametrize(("side", "noted"), [(8, True), (32, False)])
+def test_only_a_small_images_pixels_are_worth_grouping(side, noted):
+    model = graph(f"(float[N, {side}, {side}] x) => (y)", "y = ReduceMean<axes=[1, 2]>(x)")
+    shades = np.random.default_rng(0).normal(size=(100, 1, 1)) + np.zeros((side, side))
+    assert bool(notes(explain(model, shades, methods=["occlusion"]))) == noted
 
 
 def test_numbers_get_spearmans_correlation_ties_included():

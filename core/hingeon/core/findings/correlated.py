@@ -11,10 +11,10 @@ from hingeon.core.errors import listing
 from hingeon.core.findings.categories import categorical
 from hingeon.core.findings.unused import unused_features
 from hingeon.core.findings.views import names
+from hingeon.core.media import companions, input_shape, token_inputs
 from hingeon.core.players import Groups, group_name
 from hingeon.core.results import Finding
 from hingeon.core.study import Study
-from hingeon.core.texts import companions, token_inputs
 
 _FEWEST_ROWS, _MOST_ROWS = 512, 4096
 _MOST_VALUES = 2**22
@@ -36,7 +36,7 @@ def auto_groups(study: Study) -> Groups:
 
 
 def correlated_features(study: Study) -> Iterator[Finding]:
-    if study.options.groups == "auto" or _is_text(study):
+    if study.options.groups == "auto" or _is_text(study) or _is_picture(study):
         return
     used = np.delete(np.arange(len(study.features)), list(unused_features(study)))
     features = used[np.cumsum(_vector_counts(study)[used]) <= _SURVEYED_VECTORS]
@@ -66,6 +66,11 @@ def _is_text(study: Study) -> bool:
     """Padding makes all of a text's last places go together, which says nothing of its words."""
     masks = companions(study)
     return bool(masks) and study.frame.inputs.keys() == {*masks, *token_inputs(study)}
+
+
+def _is_picture(study: Study) -> bool:
+    """Its first pixels always go together, and it has too many to be grouped that way."""
+    return input_shape(study) is not None and len(study.features) > _SURVEYED_VECTORS
 
 
 def _parts(player: Sequence[int], cluster: set[int]) -> bool:

@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from hingeon.core.errors import listing
+from hingeon.core.media import input_shape, token_inputs
 from hingeon.core.methods.base import MethodOptions
 from hingeon.core.methods.local import BackgroundOptions, BaselineOptions
-from hingeon.core.methods.local.rows import input_shape
 from hingeon.core.results import Finding
 from hingeon.core.study import Study
-from hingeon.core.texts import token_inputs
 
 _FEWEST_ROWS = 10
 

@@ -13,6 +13,7 @@ from hingeon.core.arrays import Array, Arrays
 from hingeon.core.engines.base import Player
 from hingeon.core.engines.coalitions import Coalitions
 from hingeon.core.errors import RefusalError
+from hingeon.core.media import companions, input_shape, token_inputs
 from hingeon.core.methods.focus import Focus, focus
 from hingeon.core.methods.local import (
     Background,
@@ -22,7 +23,6 @@ from hingeon.core.methods.local import (
     local_result,
 )
 from hingeon.core.methods.local.options import Count, TokenOptions
-from hingeon.core.methods.local.rows import input_shape
 from hingeon.core.methods.local.tokens import (
     token_arrays,
     without_inputs,
@@ -31,7 +31,6 @@ from hingeon.core.options import Label
 from hingeon.core.results import Result
 from hingeon.core.scales import ScaleName, scale_of
 from hingeon.core.study import Study
-from hingeon.core.texts import companions, token_inputs
 
 Sizes = Count | Annotated[list[Count], Field(min_length=1)]
 _PATCHES_A_SIDE = 8

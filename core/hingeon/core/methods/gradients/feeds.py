@@ -15,9 +15,9 @@ from hingeon.core.gradients.route import (
     route_between,
     spelled_out,
 )
+from hingeon.core.media import companions
 from hingeon.core.model.graph import Graph
 from hingeon.core.study import Study
-from hingeon.core.texts import companions
 
 _OLDEST_JAX = [0, 10]
 _INSTALL = "It needs a recent JAX. From a clone of Hingeon, run `pip install '.[neural]'`."

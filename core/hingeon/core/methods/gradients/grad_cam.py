@@ -13,13 +13,13 @@ from hingeon.core.errors import RefusalError, listing
 from hingeon.core.gradients.kinds import PLACE_BY_PLACE
 from hingeon.core.gradients.route import Route, route_between, varying_tensors
 from hingeon.core.gradients.taps import Taps
+from hingeon.core.media import input_shape
 from hingeon.core.methods.base import Method, Piece, Progress
 from hingeon.core.methods.gradients import feeds, trunk
 from hingeon.core.methods.gradients.options import TargetOptions
 from hingeon.core.methods.gradients.reader import ENGINE, Reader
 from hingeon.core.methods.gradients.target import target_of
 from hingeon.core.methods.local import explained, joined, local_result, row_pieces
-from hingeon.core.methods.local.rows import input_shape
 from hingeon.core.model.graph import Graph
 from hingeon.core.results import Result
 from hingeon.core.study import Study

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, StrictInt
 
 from hingeon.core.errors import RefusalError
+from hingeon.core.media import input_shape, token_inputs
 from hingeon.core.methods.base import Method
 from hingeon.core.methods.gradients.draws import Recipe, drawn_method
 from hingeon.core.methods.gradients.options import Amount, GradientOptions, Samples
@@ -20,9 +21,7 @@ from hingeon.core.methods.local import (
     background,
     baseline,
 )
-from hingeon.core.methods.local.rows import input_shape
 from hingeon.core.study import Study
-from hingeon.core.texts import token_inputs
 
 
 class IntegratedGradients(GradientOptions, BaselineOptions):

@@ -12,6 +12,7 @@ from hingeon.core.arrays import Arrays, spans
 from hingeon.core.errors import RefusalError
 from hingeon.core.gradients.route import varying_tensors
 from hingeon.core.gradients.taps import Taps
+from hingeon.core.media import companions, token_inputs
 from hingeon.core.methods.base import Method, Piece, Progress
 from hingeon.core.methods.local import explained, joined, local_result, row_pieces, tokens
 from hingeon.core.methods.local.options import TokenOptions
@@ -19,7 +20,6 @@ from hingeon.core.model.graph import CARRIERS, Graph
 from hingeon.core.results import Result
 from hingeon.core.scales import Scale
 from hingeon.core.study import Study
-from hingeon.core.texts import companions, token_inputs
 
 _BATCH_TOKENS = 256
 _SCALING = CARRIERS | {"Add", "Div", "Mul", "Where"}

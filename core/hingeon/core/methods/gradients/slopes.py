@@ -4,14 +4,13 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from hingeon.core.media import input_shape, token_inputs
 from hingeon.core.methods.base import Method
 from hingeon.core.methods.gradients.draws import Recipe, drawn_method
 from hingeon.core.methods.gradients.options import Amount, GradientOptions, Samples
 from hingeon.core.methods.gradients.reader import Reader
 from hingeon.core.methods.gradients.target import Target, target_of
-from hingeon.core.methods.local.rows import input_shape
 from hingeon.core.study import Study
-from hingeon.core.texts import token_inputs
 
 if TYPE_CHECKING:
     from hingeon.core.gradients.paths import Noise

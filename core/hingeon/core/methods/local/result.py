@@ -12,9 +12,10 @@ from hingeon.core.arrays import Array, Arrays, Floats, spans
 from hingeon.core.bulk import Bulk
 from hingeon.core.engines.base import Demand, Player
 from hingeon.core.errors import RefusalError
+from hingeon.core.media import input_shape
 from hingeon.core.methods.base import Piece
 from hingeon.core.methods.local.options import LocalOptions
-from hingeon.core.methods.local.rows import Background, explained, input_shape
+from hingeon.core.methods.local.rows import Background, explained
 from hingeon.core.methods.pieces import cut, piece_count
 from hingeon.core.results import MOST_LISTED, Importance, Result
 from hingeon.core.sample import Sample

@@ -8,6 +8,7 @@ from hingeon.core.arrays import Array, Floats
 from hingeon.core.data.table import Table
 from hingeon.core.errors import RefusalError
 from hingeon.core.findings.categories import categorical
+from hingeon.core.media import input_shape
 from hingeon.core.methods.local.options import BackgroundOptions, BaselineOptions, LocalOptions
 from hingeon.core.model.frame import Frame
 from hingeon.core.options import Options
@@ -52,13 +53,6 @@ def baseline(study: Study, options: BaselineOptions) -> Background:
         return _background(study, [wanted] if isinstance(wanted, int) else wanted, "baseline")
     make = _zeros if wanted == "zeros" else _means
     return study.memo.get(make, lambda: make(study))
-
-
-def input_shape(study: Study) -> tuple[int, ...] | None:
-    """One row's shape, for a model whose only input has several axes a row, as an image does."""
-    first, *others = study.sample.feeds.values()
-    shape = tuple(size for size in first.shape if size != -1)
-    return shape if not others and sum(size > 1 for size in shape) > 1 else None
 
 
 def _background(study: Study, wanted: list[int] | int | str, field: str) -> Background:

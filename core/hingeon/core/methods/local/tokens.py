@@ -8,10 +8,10 @@ import numpy as np
 from hingeon.core.arrays import Array
 from hingeon.core.data.table import Block
 from hingeon.core.errors import RefusalError, listing
+from hingeon.core.media import companions, token_inputs
 from hingeon.core.methods.local.options import TokenOptions
 from hingeon.core.methods.local.rows import explained
 from hingeon.core.study import Study
-from hingeon.core.texts import companions, token_inputs
 
 
 def without_inputs(study: Study, held: list[str]) -> Study:

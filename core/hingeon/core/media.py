@@ -1,8 +1,15 @@
-"""Which inputs hold a text's token ids, and which the masks beside them."""
+"""Which inputs hold an image, which a text's token ids, and which the masks beside those."""
 
 from hingeon.core.gradients.route import is_embedding, varying_tensors
 from hingeon.core.model.graph import CARRIERS
 from hingeon.core.study import Study
+
+
+def input_shape(study: Study) -> tuple[int, ...] | None:
+    """One row's shape, for a model whose only input has several axes a row, as an image does."""
+    first, *others = study.sample.feeds.values()
+    shape = tuple(size for size in first.shape if size != -1)
+    return shape if not others and sum(size > 1 for size in shape) > 1 else None
 
 
 def token_inputs(study: Study) -> list[str]:
