@@ -11,7 +11,7 @@ Tensors are float32, as (batch, height, width, channels), and are padded by one 
 import numpy as np
 from llvmlite.binding import get_host_cpu_features
 
-from hingeon.core.arrays import Array
+from hingeon.core.arrays import Array, aligned_zeros
 from hingeon.core.engines.jit import inlined, kernel, unsigned
 from hingeon.core.engines.lanes import load, multiply_add, splat, store
 
@@ -34,7 +34,6 @@ def blocked(weights: Array) -> Array:
     return padded.reshape(*weights.shape[:3], -1, _BLOCK).transpose(3, 2, 0, 1, 4)
 
 
-@kernel
 def convolve(x: Array, weights: Array, y: Array) -> None:
     """Fill `y`, from `blocked` weights. No image's result depends on the others in its batch."""
     batch, height, width, channels = x.shape
@@ -42,11 +41,20 @@ def convolve(x: Array, weights: Array, y: Array) -> None:
     rounds = -(-tiles // _TILES)
     size = -(-tiles // (6 * rounds)) * 6
     step = size * _BLOCK + LANES  # From one point's values to the next one's.
-    patches, products = _scratch(-(-channels // _BLOCK) * 36 * step), _scratch(36 * step)
-    factors = _scratch(6 * _WEIGHTS_STEP)
+    lengths = -(-channels // _BLOCK) * 36 * step, 36 * step, 6 * _WEIGHTS_STEP, 36 * LANES
+    scratch = tuple(aligned_zeros((length,), np.float32) for length in lengths)
+    _convolve(x, weights, y, tiles, size, step, scratch)
+
+
+@kernel
+def _convolve(
+    x: Array, weights: Array, y: Array, tiles: int, size: int, step: int, scratch: tuple[Array, ...]
+) -> None:
+    batch, _, _, channels = x.shape
+    patches, products, factors, patch = scratch
     for first in range(0, tiles, size):
         count = min(size, tiles - first)
-        _evaluate_patches(x, first, count, patches, step)
+        _evaluate_patches(x, first, count, patches, step, patch)
         for block in range(len(weights)):
             for low in range(0, channels, _BLOCK):
                 some, given = weights[block, low : low + _BLOCK], low // _BLOCK * 36 * step
@@ -57,7 +65,7 @@ def convolve(x: Array, weights: Array, y: Array) -> None:
                         patches[given + point * step :], factors[point % 6 * _WEIGHTS_STEP :],
                         count, len(some), products[point * step :], low > 0,
                     )  # fmt: skip
-            _interpolate_tiles(products, step, first, count, y, block * _BLOCK)
+            _interpolate_tiles(products, step, first, count, y, block * _BLOCK, patch)
     for image in range(batch):
         _clear_blanks(x[image], y[image])
 
@@ -80,13 +88,6 @@ def _clear_blanks(x: Array, y: Array) -> None:
                 y[row, column] = 0
 
 
-@kernel
-def _scratch(size: int) -> Array:
-    """Zeros that start on a cache line."""
-    room = np.zeros(size + LANES, np.float32)
-    return room[LANES - np.int64(room.ctypes.data) // 4 % LANES :]
-
-
 @inlined
 def _corner(tensor: Array, tile: int) -> tuple[int, int, int]:
     """A tile's top row and left column, and the flat position of its first value."""
@@ -98,10 +99,12 @@ def _corner(tensor: Array, tile: int) -> tuple[int, int, int]:
 
 
 @kernel
-def _evaluate_patches(x: Array, first: int, count: int, patches: Array, step: int) -> None:
+def _evaluate_patches(
+    x: Array, first: int, count: int, patches: Array, step: int, patch: Array
+) -> None:
     """Into (blocks of channels, points, tiles, channels)."""
     _, height, width, channels = x.shape
-    patch, line = _scratch(36 * LANES), width * channels
+    line = width * channels
     for tile in range(count):
         top, left, corner = _corner(x, first + tile)
         inside = 0 < top < height - 4 and 0 < left < width - 4
@@ -209,11 +212,10 @@ def _put(products: Array, to: int, sums: Array, adding: bool) -> None:
 
 @kernel
 def _interpolate_tiles(
-    products: Array, step: int, first: int, count: int, y: Array, lowest: int
+    products: Array, step: int, first: int, count: int, y: Array, lowest: int, patch: Array
 ) -> None:
     """From (points, tiles, channels), for one block of channels."""
     _, height, width, channels = y.shape
-    patch = _scratch(24 * LANES)
     for tile in range(count):
         top, left, corner = _corner(y, first + tile)
         for low in range(0, min(_BLOCK, channels - lowest), LANES):

@@ -151,10 +151,10 @@ def _folds(learner: Learner, count: int) -> list[tuple[Array, Array]]:
 
 
 def _held_out_scores(learner: Learner, train: Array, test: Array, dropped: Array) -> list[float]:
-    x, truth = learner.x, learner.truth
-    kept = learner.useful(np.delete(np.arange(x.shape[1]), dropped), train)
-    fitted = learner.fit(x[train][:, kept], train)
-    prediction = learner.predict(fitted, x[test][:, kept])
+    x, truth = learner.x[train], learner.truth
+    kept = learner.useful(np.delete(np.arange(x.shape[1]), dropped), x)
+    x = x[:, kept]
+    prediction = learner.predict(learner.fit(x, train), learner.x[test][:, kept])
     weights = truth.weights[test] if truth.weighted else None
     held_out = replace(truth, y=truth.y[test], given_weights=weights)
     scores = []

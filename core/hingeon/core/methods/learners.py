@@ -105,14 +105,14 @@ class Learner:
                 f"{str(error).splitlines()[0].rstrip('.')}. Post more rows, or name another.",
             ) from error
 
-    def useful(self, columns: Array, rows: Array) -> Array:
-        """These columns, less those that cannot change a fit to these rows.
+    def useful(self, columns: Array, x: Floats) -> Array:
+        """These columns of `x`, less those that cannot change a fit to it.
 
         Boosting pays for a rare level's column at every node, though it cannot fill a leaf.
         """
         if self.name != "hist_gradient_boosting":
             return columns
-        splittable = np.count_nonzero(self.x[rows], axis=0)[columns] >= _SMALLEST_LEAF
+        splittable = np.count_nonzero(x, axis=0)[columns] >= _SMALLEST_LEAF
         splittable[:1] = True  # Its histogram gives each tree's totals, and so their last digits.
         return np.asarray(columns[splittable])
 

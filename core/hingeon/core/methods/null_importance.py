@@ -105,9 +105,9 @@ def _impurity_shares(learner: Learner, rows: Array) -> Floats:
     """
     from sklearn.base import clone
 
-    forest = learner.estimator(learner.design.width)
     if learner.name == "decision_tree" or learner.truth.weighted:
         return np.asarray(learner.fit(learner.x, rows).feature_importances_)
+    forest = learner.estimator(learner.design.width)
     settings = {name: getattr(forest, name) for name in forest.estimator_params}
     tree, random = clone(forest.estimator).set_params(**settings), np.random.RandomState()
     x, y, shares = learner.x.astype(np.float32), learner.labels(rows), 0
@@ -115,9 +115,10 @@ def _impurity_shares(learner: Learner, rows: Array) -> Floats:
     seeds = np.random.RandomState(forest.random_state).randint(_SEEDS, size=forest.n_estimators)
     for seed in seeds:
         random.seed(seed)
-        drawn = random.randint(len(x), size=len(x))
-        random.seed(seed)
-        counts = np.bincount(drawn, minlength=len(x)) if forest.bootstrap else None
+        counts = None
+        if forest.bootstrap:
+            counts = np.bincount(random.randint(len(x), size=len(x)), minlength=len(x))
+            random.seed(seed)
         shares += tree.fit(x, y, counts, check_input=unusual).tree_.compute_feature_importances()
     return np.asarray(shares / (np.sum(shares) or 1))
 

@@ -31,6 +31,10 @@ _TOLERANCE = 1e-4  # Of the layer's largest value.
 
 def route_to(study: Study, head: Route, sample: Sample) -> Route | None:
     """From the model's input to the site of `head`, if that is worth running here."""
+    return study.memo.get((route_to, head, sample.frame), lambda: _route_to(study, head, sample))
+
+
+def _route_to(study: Study, head: Route, sample: Sample) -> Route | None:
     ports, graph = study.model.inputs, head.graph
     if (
         study.options.engine != "auto"
@@ -66,7 +70,7 @@ def shortcut(
                 return trunk
         return None
 
-    route = study.memo.get((route_to, head, sample.frame), lambda: route_to(study, head, sample))
+    route = route_to(study, head, sample)
     trunk = sample.frame.memo.get((shortcut, head), lambda: checked(route)) if route else None
     return lambda tensors: _read(trunk, reader.network, tensors) if trunk else None
 
