@@ -1,6 +1,8 @@
 """The one way that kernels are compiled."""
 
+import hashlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -12,11 +14,31 @@ unsigned = np.uint64
 """An index of this type spares numba its check for negative ones."""
 
 
+def _edition() -> str:
+    """Names the source of all kernels. The constants that they read must lie in these files too."""
+    texts = map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py")))
+    compiled = (text for text in texts if b"from numba" in text or b"engines.jit" in text)
+    return hashlib.sha256(b"".join(compiled)).hexdigest()[:12]
+
+
+_EDITION = _edition()
+
+
 def kernel(function: Function) -> Function:
-    """Compile with numba, cached on disk. Never `parallel`: that aborts after a fork."""
+    """Compile with numba, cached on disk. Never `parallel`: that aborts after a fork.
+
+    numba would reuse a kernel after an upgrade that changed only what it takes from another file.
+    So the edition goes into the name that it is cached under.
+    """
+    function.__qualname__ += f"_{_EDITION}"
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
 def inlined(function: Function) -> Function:
-    """A kernel's helper that is too short to be worth a call. Keep it in the kernel's file."""
+    """A kernel's helper that is too short to be worth a call."""
     return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))
+
+
+@kernel
+def start() -> None:
+    """Has numba set itself up, which otherwise holds up a process's first kernel."""

@@ -54,7 +54,10 @@ def compile_programs(forest: Forest, lowest_codes: Array) -> list[Program]:
         own = output % forest.values.shape[1]
         trees = np.flatnonzero(forest.first_output == output - own)
         *steps, registers = _compile(forest.nodes, forest.starts, trees, slots, lowest_codes)
-        fills, blends, jumps, ends = (np.array(each, np.uint32) for each in steps)
+        fills, blends, jumps, ends = (
+            each.astype(np.uint32).reshape(-1, width)
+            for each, width in zip(steps, (2, 6, 4, 3), strict=True)
+        )
         values = forest.values[:, own].astype(np.float32)
         programs.append(Program(fills, blends, jumps, ends, values, slots, registers))
     return programs
@@ -157,12 +160,7 @@ def _compile(
         most = max(most, free)
         for field in (len(fills) // 2, len(blends) // 6, len(jumps) // 4):
             ends.append(field)
-    return _rows(fills, 2), _rows(blends, 6), _rows(jumps, 4), _rows(ends, 3), most
-
-
-@kernel
-def _rows(fields: list[int], width: int) -> Array:
-    return np.array(fields).reshape(len(fields) // width, width)
+    return np.array(fills), np.array(blends), np.array(jumps), np.array(ends), most
 
 
 @kernel
