@@ -17,6 +17,6 @@ RUN useradd --uid 10001 --create-home hingeon \
     && install -d -o hingeon -g hingeon /var/lib/hingeon /var/cache/hingeon /srv/uploads
 USER 10001
 # Compile the kernels now. A machine with another kind of processor compiles them again.
-RUN python -c "from hingeon.core.warm import warm_up; warm_up()"
+RUN python -c "from hingeon.core.warm import load_kernels; load_kernels()"
 EXPOSE 8000
 CMD ["hingeon", "serve", "--host", "0.0.0.0"]

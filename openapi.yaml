@@ -1644,8 +1644,7 @@ paths:
       tags:
       - operations
       summary: Ready
-      description: 'Whether a job posted now would run: the database, storage, broker and a worker all
-        answer.'
+      description: Whether the database, storage and broker answer, and a worker has its kernels compiled.
       operationId: ready
       responses:
         '200':

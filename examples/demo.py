@@ -14,9 +14,9 @@ HINGEON = [sys.executable, "-m", "hingeon.service.cli"]
 EXAMPLE = Path(__file__).parent / "diabetes"
 
 
-def is_ready(url: str) -> bool:
+def is_up(url: str) -> bool:
     with suppress(httpx.TransportError):
-        return httpx.get(f"{url}/readyz", trust_env=False).is_success
+        return httpx.get(f"{url}/livez", trust_env=False).is_success
     return False
 
 
@@ -24,12 +24,12 @@ def main() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
-    print(f"Starting Hingeon on {url}. The first start compiles its kernels.", flush=True)
+    print(f"Starting Hingeon on {url}.", flush=True)
     with TemporaryDirectory() as data_dir, TemporaryFile("w+") as log:
         serve = [*HINGEON, "serve", "--port", str(port), "--data-dir", data_dir]
         with subprocess.Popen(serve, stdout=log, stderr=log) as service:
             try:
-                while not is_ready(url):
+                while not is_up(url):
                     if service.poll() is not None:
                         log.seek(0)
                         sys.exit(f"The service stopped:\n{log.read()}")

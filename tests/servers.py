@@ -110,8 +110,8 @@ class Service:
 
 
 @contextmanager
-def serve(workers=2, env=None, data_dir=None):
-    """Run `hingeon serve` on a free port, and yield its `Service` once it is ready.
+def serve(workers=2, env=None, data_dir=None, probe="readyz"):
+    """Run `hingeon serve` on a free port, and yield its `Service` once `probe` answers.
 
     `env` adds variables, such as {"HINGEON_MAX_COLUMNS": 5}.
     """
@@ -120,5 +120,5 @@ def serve(workers=2, env=None, data_dir=None):
         flags = ["--port", port, "--data-dir", data_dir, "--workers", workers]
         with Daemon([*HINGEON, "serve", *flags], Path(scratch, "serve.log"), env) as daemon:
             service = Service(f"http://127.0.0.1:{port}", daemon, data_dir)
-            service.wait_until_ready()
+            daemon.until(lambda: answers(f"{service.url}/{probe}"))
             yield service

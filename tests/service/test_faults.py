@@ -233,3 +233,12 @@ def test_ctrl_c_answers_waiting_callers_and_leaves_no_process_behind():
         assert service.process.wait(30) == 0
         until(lambda: all(map(is_gone, descendants)))
         assert "Traceback" not in service.daemon.log.read_text()
+
+
+def test_a_first_start_runs_jobs_while_it_compiles_and_leaves_no_process_behind(tmp_path, service):
+    with serve(env={"NUMBA_CACHE_DIR": tmp_path}, probe="livez") as new, new.client() as client:
+        first = run(client, small())
+        assert "No worker" in refused(client.get("/readyz"), 503, "unavailable")
+        descendants = new.daemon.descendants()
+    until(lambda: all(map(is_gone, descendants)), 5)
+    assert first["results"] == run(service, small())["results"]

@@ -1,6 +1,7 @@
-"""Compile every kernel before the first job, by auditing tiny models that use them."""
+"""Get a process ready before its first job. Kernels load by auditing tiny models that use them."""
 
 from contextlib import suppress
+from importlib.util import find_spec
 
 import numpy as np
 import onnx.parser
@@ -70,22 +71,22 @@ def one_thread() -> None:
     threadpool_limits(1)
 
 
-def warm_up() -> None:
-    import sklearn.ensemble  # noqa: F401  (Each runner that fits something would wait a second.)
+def load_libraries() -> None:
+    """Those that only some methods need, and that each runner would wait a second for."""
+    import sklearn.ensemble  # noqa: F401
 
-    one_thread()
+    with suppress(Exception):  # No other method may fail for a JAX that is missing or broken.
+        # JAX is only imported: once it has run, its threads would not survive a fork.
+        import hingeon.core.gradients.paths  # noqa: F401
+
+
+def load_kernels() -> None:
+    """From numba's cache. Those that are not there yet are compiled."""
     x = np.random.default_rng(0).normal(size=(16, 2))
     for body, fields in _AUDITS:
         model = onnx.parser.parse_model(f"{_HEADER} {{ {body} }}")
         explain(model, x, x[:, 0] > 0 if "task" in fields else np.arange(len(x)) % 3, **fields)  # type: ignore[arg-type]
-    with suppress(Exception):  # No other method may fail for a JAX that is missing or broken.
-        _warm_gradients()
-
-
-def _warm_gradients() -> None:
-    """JAX is only imported: once it has run, its threads would not survive a fork."""
-    import hingeon.core.gradients.paths  # noqa: F401
-
-    x = np.zeros((1, 1, 1, winograd.LANES), np.float32)
-    weights = winograd.blocked(np.zeros((3, 3, x.size, x.size), np.float32))
-    winograd.convolve(x, weights.copy(), x.copy())
+    if find_spec("jax"):
+        image = np.zeros((1, 1, 1, winograd.LANES), np.float32)
+        weights = winograd.blocked(np.zeros((3, 3, image.size, image.size), np.float32))
+        winograd.convolve(image, weights.copy(), image.copy())

@@ -52,10 +52,9 @@ def run_worker(settings: Settings, server: ForkServer) -> None:
         without_heartbeat=True,
         without_mingle=True,
     )
-    log.info("worker loading; the first start compiles kernels, which takes a while")
+    log.info("worker loading; jobs are slower while a first start compiles the kernels")
     gc.freeze()  # Keeps later collections short.
     worker.pool.tend()
     with upkeep(worker, broker.trim):
-        log.info("worker ready", slots=settings.workers)
         consumer.start()
     log.info("worker stopped")

@@ -72,9 +72,10 @@ def _sweep(worker: Worker, name: str) -> None:
     build = worker.pool.build()
     slots = 0 if worker.draining else settings.workers
     with worker.db.write() as tx:
-        roster.attend(tx, name, build, slots, settings.lease_seconds)
+        # While kernels are compiled, the worker takes jobs but does not count as ready.
+        roster.attend(tx, name, build, slots * worker.pool.warm, settings.lease_seconds)
         sweep(tx, settings.retention_days)
-        worker.all_slots = roster.slots(tx)
+        worker.all_slots = max(roster.slots(tx), slots)
         waiting = steps.any_ready(tx)
     settings.local("worker-alive").touch()
     # Work waits while slots are idle, so a message was lost or a lease has just expired.

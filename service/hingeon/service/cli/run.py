@@ -35,7 +35,7 @@ class _WithRequestFlags(click.Command):
         from hingeon.worker.runners.forkserver import ForkServer
 
         if not {"--url", "--help"} & {arg.partition("=")[0] for arg in args}:
-            ctx.obj = ctx.with_resource(closing(ForkServer(warm=False)))
+            ctx.obj = ctx.with_resource(closing(ForkServer(lasting=False)))
         gc.disable()  # Loading makes millions of objects, and hardly any garbage.
         try:
             return super().parse_args(ctx, args)

@@ -43,13 +43,13 @@ async def live() -> Health:
 
 @operations.get("/readyz", responses=problems(503), openapi_extra={"security": []})
 def ready(backend: Served) -> Health:
-    """Whether a job posted now would run: the database, storage, broker and a worker all answer."""
+    """Whether the database, storage and broker answer, and a worker has its kernels compiled."""
     with backend.db.read() as tx:
         slots = roster.slots(tx)
     backend.blobs.check()
     backend.broker.backlog()
     if not slots:
-        raise RefusalError("unavailable", "No worker is ready. Jobs are accepted, and will wait.")
+        raise RefusalError("unavailable", "No worker is ready yet. Jobs are accepted meanwhile.")
     return Health()
 
 

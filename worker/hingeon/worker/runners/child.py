@@ -23,7 +23,7 @@ from hingeon.core.errors import RefusalError
 from hingeon.core.model.model import Model, load_model
 from hingeon.core.request import Request
 from hingeon.core.results import Failure, Outcome
-from hingeon.core.warm import warm_up
+from hingeon.core.warm import load_kernels
 from hingeon.worker import chunks
 from hingeon.worker.logs import trace
 from hingeon.worker.packing import pack_arrays, unpack_arrays
@@ -87,7 +87,7 @@ class Bench:
     def rehearse(self) -> Reply:
         """While nobody waits, take the page faults that would double a short job's time: those of
         the memory that is shared with the fork server, and those of some room to work in."""
-        warm_up()
+        load_kernels()
         _ = [b"." * 2**20 for _ in range(_ROOM_MEGABYTES)]
         self._rehearsing = time.process_time()
         return Tag.OUTPUT, b""

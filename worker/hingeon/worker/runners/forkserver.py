@@ -17,6 +17,7 @@ from multiprocessing.connection import Connection
 import psutil
 
 NUMBER = struct.Struct("q")
+FORK, WARM_UP = 0, -1
 _BUFFER_BYTES = 4 * 2**20
 
 _INHERITED = (
@@ -39,10 +40,11 @@ def new_line() -> tuple[Connection, socket.socket]:
 class ForkServer:
     """Starts loading at once. Its methods raise `ConnectionError` if it has died.
 
-    Unless it is `warm`, each runner loads the kernels that it needs: quicker, for a single job.
+    Until it is `warm`, each runner loads or compiles the kernels that it needs. That is quicker for
+    a single job, so only a `lasting` one ever warms up.
     """
 
-    def __init__(self, *, warm: bool = True) -> None:
+    def __init__(self, *, lasting: bool = True) -> None:
         environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         environment |= dict.fromkeys((*_ONE_THREAD, "ORT_DISABLE_TELEMETRY"), "1")
         environment["JE_ARROW_MALLOC_CONF"] = "background_thread:false"  # No thread at a fork.
@@ -50,14 +52,14 @@ class ForkServer:
         self._socket, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                [*command, str(theirs.fileno()), *["warm"] * warm],
+                [*command, str(theirs.fileno()), *["lasting"] * lasting],
                 env=environment,
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,  # Ctrl-C is for the worker, which drains first.
             )
-        self.warm = warm
+        self.warm = False
         self._lock = threading.Lock()
         self._build: str | None = None
 
@@ -66,16 +68,21 @@ class ForkServer:
         return self._process.poll() is None
 
     def build(self) -> str:
-        """Wait until the kernels are compiled, and name the code that was loaded."""
+        """Wait until runners can be forked, and name the code that was loaded."""
         with self._lock:
             self._build = self._build or f"{self._answer():x}"
             return self._build
+
+    def warm_up(self) -> bool:
+        """Have the kernels loaded, if they are all compiled by now."""
+        self.warm = self.warm or bool(self._ask(WARM_UP))
+        return self.warm
 
     def fork(self) -> tuple[int, Connection]:
         """A new runner's pid, and the line to it."""
         line, theirs = new_line()
         with theirs:
-            return self._ask(0, [theirs.fileno()]), line
+            return self._ask(FORK, [theirs.fileno()]), line
 
     def has_child(self, pid: int) -> bool:
         return psutil.Process(pid).ppid() == self._process.pid

@@ -28,6 +28,11 @@ class Pool:
         self._spare: Runner | None = None
         self._last_used = -math.inf
 
+    @property
+    def warm(self) -> bool:
+        """Whether new runners start with every kernel loaded."""
+        return self._server.warm
+
     def build(self) -> str:
         """Wait until runners can be made, and name their code."""
         with self._forking:
@@ -103,12 +108,18 @@ class Pool:
             return too_large or runner.idle_since < oldest or not runner.alive
 
         self.evict(surplus)
+        self.build()
+        cold = not self.warm
+        if cold and not self._server.warm_up():
+            return
         spare = self._fork()
         quiet = not self._busy and time.monotonic() > self._last_used + _QUIET_SECONDS
-        if quiet and self._server.warm and not spare.rehearsed:
+        if quiet and not spare.rehearsed:
             spare.rehearse()
         with self._lock:
             self._spare = spare
+        if cold:
+            log.info("worker ready", slots=self._settings.workers)
 
     def close(self) -> None:
         self.evict(lambda _: True)

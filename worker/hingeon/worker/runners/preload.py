@@ -1,7 +1,8 @@
 """The fork server's own process: load the libraries and kernels once, then fork runners.
 
-It reads numbers from the worker. Zero, with a socket attached, asks for a runner and is answered
-by its pid. A pid asks for that runner's end and is answered by its exit code.
+It reads numbers from the worker. FORK, with a socket attached, asks for a runner and is answered
+by its pid. A pid asks for that runner's end and is answered by its exit code. WARM_UP is answered
+by 0 until a child has compiled every kernel; they are then loaded here, for all later runners.
 """
 
 import ctypes
@@ -14,15 +15,17 @@ import socket
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NoReturn
 
 import hingeon.core
 from hingeon.worker.runners import family
-from hingeon.worker.runners.forkserver import NUMBER
+from hingeon.worker.runners.forkserver import FORK, NUMBER, WARM_UP
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_BEHIND_JOBS = 10  # As `nice` counts.
 
 
 def build(versions: dict[str, str]) -> int:
@@ -33,35 +36,50 @@ def build(versions: dict[str, str]) -> int:
     return int.from_bytes(digest.digest()[:7])
 
 
-def main(worker: socket.socket, *, warm: bool) -> None:
+def main(worker: socket.socket, *, lasting: bool) -> None:
     gc.disable()  # Loading makes millions of objects, and hardly any garbage.
-    from hingeon.core.warm import one_thread, warm_up
+    from hingeon.core import warm
+    from hingeon.core.engines import jit
     from hingeon.worker.runners import child
 
-    if warm:
-        warm_up()
-    one_thread()
+    def fork(live: Callable[[], None]) -> int:
+        if pid := os.fork():
+            return pid
+        worker.close()
+        _be_child(live)
+
+    def compile_kernels() -> None:
+        os.nice(_BEHIND_JOBS)
+        warm.load_kernels()
+
+    warm.one_thread()
+    jit.start()
+    compiler = fork(compile_kernels) if lasting else None
+    if lasting:
+        warm.load_libraries()
+        warm.one_thread()
     gc.freeze()  # A collection in a runner would otherwise copy every page that it shares.
     gc.enable()
     family.adopt_orphans()
     try:
         worker.sendall(NUMBER.pack(build(child.versions())))
         while (asked := socket.recv_fds(worker, NUMBER.size, 1))[0]:
-            (pid,), attached = NUMBER.unpack(asked[0]), asked[1]
-            if pid:
-                os.kill(pid, signal.SIGKILL)
-                answer = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-            elif answer := os.fork():
-                os.close(attached[0])
-            else:
-                worker.close()
-                _be_runner(child.serve, attached[0])
+            (number,), attached = NUMBER.unpack(asked[0]), asked[1]
+            if number == FORK:
+                with Connection(attached[0]) as line:
+                    answer = fork(partial(child.serve, line))
+            elif number != WARM_UP:
+                os.kill(number, signal.SIGKILL)
+                answer = os.waitstatus_to_exitcode(os.waitpid(number, 0)[1])
+            elif answer := os.waitpid(compiler, os.WNOHANG)[0] if compiler else 0:
+                warm.load_kernels()
+                gc.freeze()
             worker.sendall(NUMBER.pack(answer))
     finally:
         os.killpg(os.getpid(), signal.SIGKILL)  # The worker is gone, so all its runners go.
 
 
-def _be_runner(serve: Callable[[Connection], None], descriptor: int) -> NoReturn:
+def _be_child(live: Callable[[], None]) -> NoReturn:
     try:
         # Libraries print what they choke on, and a core file holds the whole table.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
@@ -74,10 +92,10 @@ def _be_runner(serve: Callable[[Connection], None], descriptor: int) -> NoReturn
             libc.mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
             with suppress(OSError):  # When the machine runs out of memory, runners go first.
                 Path("/proc/self/oom_score_adj").write_text("1000")
-        serve(Connection(descriptor))
+        live()
     finally:
         os._exit(1)
 
 
 if __name__ == "__main__":
-    main(socket.socket(fileno=int(sys.argv[1])), warm="warm" in sys.argv)
+    main(socket.socket(fileno=int(sys.argv[1])), lasting="lasting" in sys.argv)
