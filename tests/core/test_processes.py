@@ -1,5 +1,9 @@
 """The library gives the same outcome with `n_jobs` as in one process."""
 
+import os
+from concurrent.futures import BrokenExecutor, Future
+from itertools import islice
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,12 +14,15 @@ from tests.exports import Case
 from tests.graphs import linear
 
 METHODS = ["permutation", {"method": "shap", "rows": 9, "background": 5}, "ale"]
+CLAIM_AND_RUN = parallel._claim_and_run
 
 
 @pytest.fixture(autouse=True)
 def every_job_is_shared(monkeypatch):
     monkeypatch.setattr(library, "_WORTH_SHARING", 0)
     monkeypatch.setattr(pieces, "_SHORTEST", 1e-3)
+    # This process would end such short jobs before a helper came.
+    monkeypatch.setattr(parallel, "_claim_and_run", lambda *given: islice(CLAIM_AND_RUN(*given), 1))
 
 
 @pytest.mark.parametrize("name", ["skl_column_transformer", "catboost_binary", "torch_mlp_logits"])
@@ -27,6 +34,20 @@ def test_a_model_that_has_run_before_gives_the_same_digits(name, monkeypatch):
     shared = explain(model, case.data.name, n_jobs=2, **fields)
     assert shared.estimate.shards > 1
     assert (shared.results, shared.findings) == (alone.results, alone.findings)
+
+
+def test_a_helper_that_has_died_is_replaced():
+    with pytest.raises(BrokenExecutor):
+        parallel._pool(1).submit(os._exit, 1).result()
+    result = explain(linear([1, 0]), np.eye(3, 2), [1, 0, 0.5], n_jobs=2).results[0]
+    assert [each.mean > 0 for each in result.importances] == [True, False]
+
+
+def test_a_helper_that_comes_too_late_is_not_waited_for(monkeypatch):
+    monkeypatch.setattr(parallel, "_claim_and_run", CLAIM_AND_RUN)
+    monkeypatch.setattr(parallel, "_call_helpers", lambda *_: [Future()])
+    alone, shared = (explain(linear([1, 0]), np.eye(3, 2), [1, 0, 0.5], n_jobs=n) for n in (1, 2))
+    assert shared.results == alone.results
 
 
 def test_a_frame_in_memory_and_a_refusal():

@@ -63,7 +63,7 @@ def explain(
         else:
             from hingeon.core.parallel import run_shards  # joblib is slow to import.
 
-            outputs = run_shards(make, plan, n_jobs)
+            outputs = run_shards(audit, make, plan, n_jobs)
             if _stamps(source, *further.values()) != before:
                 detail = "A table's file changed while processes were reading it. Run again."
                 raise RefusalError("table_changed", detail)
