@@ -20,7 +20,7 @@ from hingeon.core.engines.selection import part_for
 from hingeon.core.engines.trees import OPERATORS
 from hingeon.core.engines.trees.part import TreePart
 from hingeon.core.errors import RefusalError
-from hingeon.core.model.graph import Graph, attribute
+from hingeon.core.model.graph import attribute
 from hingeon.core.model.model import Model
 from hingeon.core.model.prediction import Prediction
 from hingeon.core.sample import positive_position
@@ -174,11 +174,11 @@ def _before_link(model: Model, output: str) -> Model | None:
     margin = link.input[0] if link.op_type in _LINKS else link.output[-1]
     if margin in model.inputs:
         return None
-    proto = graph.cut(model.inputs, [margin])
+    cut = graph.cut(model.inputs, [margin])
     if link.op_type not in _LINKS:
-        node = Graph(proto).producers[margin]
+        node = cut.producers[margin]
         node.attribute.remove(next(a for a in node.attribute if a.name == "post_transform"))
-    inner = Model(proto)
+    inner = Model(cut)
     _hand_over_trees(model, inner, None if link.op_type in _LINKS else margin)
     return inner
 

@@ -74,7 +74,7 @@ def _scanned_power(graph: Graph, scan: NodeProto) -> float:
     body = attribute(scan, "body")
     if len(scan.attribute) != 2 or (len(body.input), len(body.output)) != (2, 2):
         return 0
-    inner = Graph(helper.make_model(body))
+    inner = Graph(helper.make_model(body), {})
     rows, point = (port.name for port in body.input)
     same = frozenset({"Identity"})
     steps, tensor = [], inner.trail(body.output[1].name, same)[-1]

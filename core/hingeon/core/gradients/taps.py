@@ -7,7 +7,7 @@ import numpy as np
 
 from hingeon.core.arrays import Arrays
 from hingeon.core.errors import RefusalError
-from hingeon.core.model.graph import Graph, Port
+from hingeon.core.model.graph import Port
 from hingeon.core.model.runner import Runner
 from hingeon.core.model.session import Session
 
@@ -15,13 +15,13 @@ from hingeon.core.model.session import Session
 class Taps:
     """Runs one row at a time, since the rows need not lie along an inner tensor's first axis."""
 
-    def __init__(self, runner: Runner, names: Sequence[str], graph: Graph | None = None) -> None:
+    def __init__(self, runner: Runner, names: Sequence[str], *, once: bool = False) -> None:
         self._runner = runner
         ports = {
             name: Port(port.dtype, tuple(None if n == -1 else n for n in runner.feeds[name].shape))
             for name, port in runner.model.inputs.items()
         }
-        self._session = Session(graph or runner.model.graph, ports, list(dict.fromkeys(names)))
+        self._session = Session(runner.model.graph, ports, list(dict.fromkeys(names)), once=once)
 
     def batch(self, tensors: Arrays) -> Arrays:
         """The tapped tensors of one run on these (rows, columns) inputs."""
@@ -50,7 +50,7 @@ def copies_needed(runner: Runner, output: str, row: Arrays) -> int:
         return 1
     expected = runner.run(row)[output].ravel()
     with suppress(RefusalError):
-        alone = Taps(runner, [output]).batch(row)[output].ravel()
+        alone = Taps(runner, [output], once=True).batch(row)[output].ravel()
         if alone.shape == expected.shape and np.allclose(alone, expected, 1e-4, 1e-6):
             return 1
     return runner.batch or 1

@@ -1,6 +1,5 @@
 """Looking things up in an ONNX graph, and cutting parts out of it."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,8 +16,6 @@ from hingeon.core.errors import RefusalError
 # These move values about or change their type, and compute nothing.
 CARRIERS = frozenset({"Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})
 _DEFAULT_OPSET = 13
-_LARGE_VALUES = 2**16
-_LENDABLE = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT8, TensorProto.UINT8)
 
 
 @dataclass(frozen=True)
@@ -69,25 +66,32 @@ def constant_node(name: str, value: Array) -> NodeProto:
 
 
 class Graph:
-    """A model's nodes in running order. A later node that writes a tensor replaces an earlier."""
+    """A model's nodes in running order. A later node that writes a tensor replaces an earlier.
 
-    def __init__(self, proto: onnx.ModelProto, nodes: Sequence[NodeProto] | None = None) -> None:
+    `weights` has the values of the large initializers, in place of `proto`. Every graph and session
+    that is made from this one shares them.
+    """
+
+    def __init__(
+        self, proto: onnx.ModelProto, weights: Arrays, nodes: Sequence[NodeProto] | None = None
+    ) -> None:
         self.proto = proto
+        self.weights = weights
         self._initializers = {tensor.name: tensor for tensor in proto.graph.initializer}
-        self._decoded: Arrays = {}
+        self._decoded = dict(weights)
         self.inputs = [port for port in proto.graph.input if port.name not in self._initializers]
         self.nodes = _in_running_order(proto.graph.node if nodes is None else nodes)
         self.producers = {name: node for node in self.nodes for name in node.output if name}
         self.uses = Counter(name for node in self.nodes for name in reads(node))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Graph, (self.proto, self.nodes)
+        return Graph, (self.proto, self.weights, self.nodes)
 
     def rewritten(self, nodes: Sequence[NodeProto]) -> "Graph":
         """This graph with `nodes` in place of all that wrote any of their outputs."""
         written = {name for node in nodes for name in node.output}
         kept = [node for node in self.nodes if written.isdisjoint(node.output)]
-        graph = Graph(self.proto, [*kept, *nodes])
+        graph = Graph(self.proto, self.weights, [*kept, *nodes])
         graph._decoded = self._decoded
         return graph
 
@@ -131,13 +135,10 @@ class Graph:
                     pending += reads(self.producers[name])
         return needed
 
-    def cut(
-        self, inputs: Mapping[str, Port], outputs: Sequence[str], *, light: bool = False
-    ) -> onnx.ModelProto:
-        """A model that computes `outputs` from `inputs`.
+    def cut(self, inputs: Mapping[str, Port], outputs: Sequence[str]) -> "Graph":
+        """A model of its own that computes `outputs` from `inputs`.
 
-        It declares no output shapes, because exporters' declarations are often false. A `light`
-        one marks its large weights as external, for whoever runs it to take from `constant`.
+        It declares no output shapes, because exporters' declarations are often false.
         """
         needed = self.upstream(outputs, inputs)
         computed = needed - inputs.keys()
@@ -155,8 +156,12 @@ class Graph:
         for node in self.nodes:
             if not computed.isdisjoint(node.output):
                 graph.node.add().CopyFrom(node)  # `extend` would serialize a forest and parse it.
-        weights = (tensor for name, tensor in self._initializers.items() if name in computed)
-        graph.initializer.extend(map(_lightened, weights) if light else weights)
+        weights = {name: values for name, values in self.weights.items() if name in computed}
+        graph.initializer.extend(
+            _stub(tensor) if name in weights else tensor
+            for name, tensor in self._initializers.items()
+            if name in computed
+        )
         graph.sparse_initializer.extend(self.proto.graph.sparse_initializer)
         graph.input.extend(
             helper.make_tensor_value_info(
@@ -165,12 +170,11 @@ class Graph:
             for name, port in inputs.items()
         )
         graph.output.extend(helper.make_empty_tensor_value_info(name) for name in outputs)
-        return model
+        return Graph(model, weights)
 
 
-def _lightened(tensor: TensorProto) -> TensorProto:
-    if math.prod(tensor.dims) < _LARGE_VALUES or tensor.data_type not in _LENDABLE:
-        return tensor
+def _stub(tensor: TensorProto) -> TensorProto:
+    """onnxruntime takes values from outside only for a tensor that is marked as external."""
     stub = TensorProto(name=tensor.name, dims=tensor.dims, data_type=tensor.data_type)
     stub.data_location = TensorProto.EXTERNAL
     stub.external_data.add(key="location", value="lent")

@@ -10,7 +10,7 @@ from onnx import ValueInfoProto, helper
 
 from hingeon.core.errors import RefusalError
 from hingeon.core.memo import Memo
-from hingeon.core.model.files import File, embed_weights, parse
+from hingeon.core.model.files import File, read_graph
 from hingeon.core.model.graph import Graph, Port, every_node
 from hingeon.core.model.session import Session
 from hingeon.core.model.simplify import simplify
@@ -20,8 +20,8 @@ from hingeon.core.results import ModelDescription, TensorDescription
 class Model:
     """A graph whose outputs are plain tensors, with all that has been worked out about it."""
 
-    def __init__(self, proto: onnx.ModelProto) -> None:
-        simplified = simplify(Graph(proto))
+    def __init__(self, graph: Graph) -> None:
+        simplified = simplify(graph)
         self.graph = simplified.graph
         self.outputs = simplified.outputs
         self.class_indices = simplified.class_indices
@@ -65,9 +65,7 @@ class Model:
 
 def load_model(source: File, parts: Mapping[str, File] = MappingProxyType({})) -> Model:
     """Load an ONNX file. `parts` holds its external weights, by file name."""
-    proto = parse(source)
-    embed_weights(proto, parts)
-    return Model(proto)
+    return Model(read_graph(source, parts))
 
 
 def _port(declared: ValueInfoProto) -> Port:

@@ -13,33 +13,43 @@ from hingeon.core.model.graph import Graph, Port
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read at import; the wheels report home by default.
 import onnxruntime
 
-_MOST_FOLDED_BYTES = 64 * 2**20
+_SETTINGS = {
+    "optimization.constant_folding_max_output_size_in_bytes": 64 * 2**20,
+    "session.use_external_initializer_file_buffers_directly": 1,
+}
 _SOURCE_PLACE = re.compile(r"\S*\.(?:cc|cpp|h|hpp):\d+ (?:[^()\n]*\([^\n]*?\)(?: const)? )?")
 _TEMPLATE_ARGUMENTS = re.compile(r"\[with [^\n]*?\] |\[ONNXRuntimeError\] : \d+ : \w+ : ")
 
 
 class Session:
-    """Computes `outputs` from `inputs` on one thread: more would change the order of sums."""
+    """Computes `outputs` from `inputs` on one thread: more would change the order of sums.
 
-    def __init__(self, graph: Graph, inputs: Mapping[str, Port], outputs: Sequence[str]) -> None:
+    One that is to run only `once` does not pack its weights, which takes time and as much memory.
+    A quantized layer may then round otherwise, so no prediction comes from such a session.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        inputs: Mapping[str, Port],
+        outputs: Sequence[str],
+        *,
+        once: bool = False,
+    ) -> None:
         self.outputs = list(outputs)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
-        options.add_session_config_entry(
-            "optimization.constant_folding_max_output_size_in_bytes", str(_MOST_FOLDED_BYTES)
-        )
+        for key, value in (_SETTINGS | {"session.disable_prepacking": int(once)}).items():
+            options.add_session_config_entry(key, str(value))
         try:
-            # Inside the model's bytes, large weights would be copied four times for each session.
-            model = graph.cut(inputs, outputs, light=True)
-            lent = [t.name for t in model.graph.initializer if t.data_location == t.EXTERNAL]
-            self._weights = [
-                onnxruntime.OrtValue.ortvalue_from_numpy(graph.constant(n)) for n in lent
-            ]
-            if lent:
-                options.add_external_initializers(lent, self._weights)
-            content = model.SerializeToString()
-            del model  # A large forest's copy is then free for onnxruntime's own.
+            cut = graph.cut(inputs, outputs)
+            # onnxruntime reads these where they lie, so they must live as long as it does.
+            self._weights = [*map(onnxruntime.OrtValue.ortvalue_from_numpy, cut.weights.values())]
+            if self._weights:
+                options.add_external_initializers(list(cut.weights), self._weights)
+            content = cut.proto.SerializeToString()
+            del cut  # A large forest's copy is then free for onnxruntime's own.
             self._session = onnxruntime.InferenceSession(
                 content,
                 options,

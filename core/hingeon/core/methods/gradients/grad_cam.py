@@ -144,9 +144,8 @@ def _layer(study: Study, named: str | None) -> _Layer:
         names = ends if named is None else [named] if named in usable else []
         runner = study.runtime.runner
         batch = study.frame.tensors(np.zeros(runner.batch or 1, int))
-        shapes = (
-            {n: v.shape[1:] for n, v in Taps(runner, names).batch(batch).items()} if names else {}
-        )
+        tapped = Taps(runner, names, once=True).batch(batch) if names else {}
+        shapes = {name: values.shape[1:] for name, values in tapped.items()}
         spatial = [n for n in names if len(shapes[n]) > 1 and math.prod(shapes[n][1:]) > 1]
         if not spatial:
             raise RefusalError(

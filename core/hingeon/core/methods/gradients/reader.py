@@ -85,5 +85,5 @@ class Reader:
             example |= taps.batch(batch)
         example |= route.stated()
         if computed := [name for name in route.constants if name not in example]:
-            example |= Taps(runner, computed).batch(batch)
+            example |= Taps(runner, computed, once=True).batch(batch)
         return Network(route, example, copies, self._touchy), taps, copies
