@@ -36,7 +36,7 @@ def open_npz(archive: zipfile.ZipFile, limits: Limits) -> ArrayTable:
             _check_header(file, name, member.file_size)
             file.seek(0)
             arrays[name] = npy.read_array(file, allow_pickle=False)
-    return ArrayTable(arrays, limits=limits)
+    return ArrayTable(arrays, limits=limits, own=True)
 
 
 def _check_header(file: IO[bytes], name: str, size: int) -> None:

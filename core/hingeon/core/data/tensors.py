@@ -21,13 +21,18 @@ _SPAN_CELLS = 2**20
 
 
 class ArrayTable(Table):
-    """A data frame's `columns`, then `arrays` flattened to a column per element of a row."""
+    """A data frame's `columns`, then `arrays` flattened to a column per element of a row.
+
+    Arrays that are its `own`, and so cannot change, go to a model uncopied where they fit it.
+    """
 
     def __init__(
         self,
         arrays: Mapping[str, Array],
         columns: Sequence[tuple[str, pa.Array]] = (),
         limits: Limits | None = None,
+        *,
+        own: bool = False,
     ) -> None:
         tensors = [field for name, array in arrays.items() for field in _fields(name, array)]
         self._rows = _row_count([*columns, *tensors])
@@ -40,6 +45,7 @@ class ArrayTable(Table):
         self.arrays = {name: part for (name, _), part in zip(tensors, flattened, strict=True)}
         self.shapes = {name: array.shape[1:] for name, array in tensors}
         self._parts = [part for _, part in (*columns, *tensors)]
+        self._own = dict(tensors) if own else {}
         self._starts = np.cumsum([0, *widths])
 
     def read(
@@ -58,6 +64,10 @@ class ArrayTable(Table):
 
     def _fill(self, block: Block, notation: Notation) -> Array:
         """Copy each numeric array's columns together, and convert any others singly."""
+        for name, array in self._own.items():
+            fits = array.dtype == block.dtype and not block.categories
+            if fits and self.arrays[name] == tuple(block.columns):
+                return np.ascontiguousarray(array).reshape(self._rows, -1)
         filled = np.empty((self._rows, len(block.columns)), block.dtype)
         names = np.array(block.columns, object)
         positions = np.fromiter(map(self.column_index.__getitem__, block.columns), np.intp)
