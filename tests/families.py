@@ -24,6 +24,7 @@ from sklearn.preprocessing import (
     OneHotEncoder,
     OrdinalEncoder,
     PolynomialFeatures,
+    QuantileTransformer,
     StandardScaler,
 )
 from sklearn.tree import DecisionTreeClassifier
@@ -161,6 +162,7 @@ TABLE = {
     "one-hot, mlp": fitted("dense", encoded(OneHotEncoder(), mlp(MLPClassifier, 70, 9)), 2, mixed),
     "one-hot, svm": fitted("kernel", encoded(OneHotEncoder(), svm.SVR()), 0, mixed),
     "one-hot, knn": fitted("kernel", encoded(OneHotEncoder(), KNeighborsRegressor()), 0, mixed),
+    "quantiles": fitted("linear", make_pipeline(QuantileTransformer(n_quantiles=9), logistic()), 2),
     "column transformer": exported("linear", "skl_column_transformer"),
     "forest": fitted("trees", forest(), 3),
     "boosting": fitted("trees", ensemble.GradientBoostingRegressor(n_estimators=20)),

@@ -65,8 +65,8 @@ class DensePart:
     keeps_ties = False
     most_draws = MOST_DRAWS
 
-    def __init__(self, node: NodeProto, layers: Sequence[Layer]) -> None:
-        self.input, self.output, self.width = node.input[0], layers[-1].output, len(layers[-1].bias)
+    def __init__(self, source: str, layers: Sequence[Layer]) -> None:
+        self.input, self.output, self.width = source, layers[-1].output, len(layers[-1].bias)
         self.layers, self.head = layers, layers[-1].head
         first, *later = layers
         self._columns = len(first.weights)
@@ -116,7 +116,7 @@ def recognise(graph: Graph, node: NodeProto) -> DensePart | LinearPart | None:
         layers.pop()
     if len(layers) == 1 or any(len(a.bias) != len(b.weights) for a, b in pairwise(layers)):
         return LinearPart.of(node, first, engine=DensePart.engine)
-    return DensePart(node, layers)
+    return DensePart(node.input[0], layers)
 
 
 def _feeds_a_layer(graph: Graph, tensor: str) -> bool:

@@ -11,6 +11,7 @@ from hingeon.core.arrays import Array, thinned
 from hingeon.core.engines import dense, linear, neighbours, normalized, polynomial, svm, trees
 from hingeon.core.engines.base import Demand, Player, Swap
 from hingeon.core.engines.behind import behind
+from hingeon.core.engines.compact import compacted
 from hingeon.core.engines.costs import row_cost
 from hingeon.core.engines.cut import CutEngine
 from hingeon.core.engines.part import Part, Recogniser
@@ -55,7 +56,7 @@ def fast_engine(runtime: RuntimeEngine, lineage: Lineage) -> CutEngine | None:
         if needed.isdisjoint(node.output) or not lineage.owners.keys().isdisjoint(node.output):
             continue
         if part := _reachable_part(model, node, columnwise):
-            parts.append(part)
+            parts.append(compacted(lineage, part))
         else:
             needed.update(reads(node))
     return CutEngine(runtime, lineage, parts[::-1]) if parts else None

@@ -30,9 +30,10 @@ _FEWEST_ROWS = 20
 
 
 def missing_values_not_routed(study: Study) -> Iterator[Finding]:
-    inputs = [each.values for each in study.frame.inputs.values() if each.values.dtype.kind == "f"]
-    if not any(np.isnan(values.min()) for values in inputs):
+    inputs = [each for each in study.frame.inputs.values() if each.values.dtype.kind == "f"]
+    if not any(np.isnan(each.values.min()) for each in inputs):
         return
+    gapped = np.concatenate([each.owners[np.isnan(each.values.min(axis=0))] for each in inputs])
     owners, graph = study.lineage.owners, study.model.graph
     routed = {node.output[0]: part.routes_missing for node, part in tree_parts(study)}
     suspects: set[int] = set()
@@ -42,13 +43,10 @@ def missing_values_not_routed(study: Study) -> Iterator[Finding]:
         if node.op_type in trees.OPERATORS and routed.get(node.output[0], True):
             continue
         for tensor in owners.keys() & reads(node):
-            columns = whole(study, tensor)
-            if columns.values.dtype.kind != "f":
-                continue
-            missing = np.isnan(columns.values)
-            if node.op_type in _ARITHMETIC and missing.any():
-                raise study.not_finite_error(int(missing.any(axis=1).argmax()))
-            suspects.update(columns.owners[missing.any(axis=0)])
+            for row, reached in _missing(study, tensor, gapped):
+                if node.op_type in _ARITHMETIC:
+                    raise study.not_finite_error(row)
+                suspects.update(reached)
     if features := names(study, suspects):
         yield Finding(
             code="missing_values_not_routed",
@@ -58,6 +56,21 @@ def missing_values_not_routed(study: Study) -> Iterator[Finding]:
             "they go. Exporters often lose that, so these numbers describe the file and maybe not "
             "the original model. Check with `reference_prediction`, or export with an imputer.",
         )
+
+
+def _missing(study: Study, tensor: str, gapped: Array) -> Iterator[tuple[int, Array]]:
+    """Where the gaps of these features last into a tensor: a first row, and the features.
+
+    Only its sources that hold them are worked out, since the others may be far wider.
+    """
+    sources = study.lineage.sources(tensor)
+    for name, cells in sources.tensors.items():
+        owners = study.lineage.owners[name].ravel()
+        taken = np.isin(np.arange(cells.start, cells.stop), sources.cells) & np.isin(owners, gapped)
+        if taken.any() and (values := whole(study, name).values).dtype.kind == "f":
+            missing = np.isnan(values) & taken
+            if missing.any():
+                yield int(missing.any(axis=1).argmax()), owners[missing.any(axis=0)]
 
 
 def column_order_suspect(study: Study) -> Iterator[Finding]:

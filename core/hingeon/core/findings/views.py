@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from onnx import NodeProto
 
 from hingeon.core.engines import trees
+from hingeon.core.engines.compact import compacted
 from hingeon.core.engines.selection import part_for
 from hingeon.core.engines.trees.part import TreePart
 from hingeon.core.model.frame import Columns
@@ -23,7 +24,7 @@ def nodes_fed_by_columns(study: Study, operators: Collection[str]) -> Iterator[N
 def tree_parts(study: Study) -> Iterator[tuple[NodeProto, TreePart]]:
     for node in nodes_fed_by_columns(study, trees.OPERATORS):
         if isinstance(part := part_for(study.model, node), TreePart):
-            yield node, part
+            yield node, compacted(study.lineage, part)
 
 
 def whole(study: Study, tensor: str) -> Columns:

@@ -4,7 +4,7 @@ A column's thresholds cut its values into numbered ranges, with code 0 for a mis
 Whatever its mode and wherever it sends NaN, a node then asks: is low <= code < low + width?
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -52,6 +52,34 @@ class Forest:
             by_column = np.array(block.T, np.float64, order="C")
             _encode(by_column, self.edges, self.edge_starts, codes[rows])
         return codes
+
+
+def regrouped(forest: Forest, columns: Array, levels: Array) -> Forest:
+    """The same trees on fewer columns. `columns` has the new place of each that they split on.
+
+    A column with a level above 0 held a flag, which was 1 where the new one holds that number.
+    """
+    used = np.flatnonzero(np.diff(forest.edge_starts))
+    edges = [np.empty(0)] * (columns.max() + 1)
+    for column in used[np.argsort(levels[used])]:  # The highest level has the last word.
+        own = forest.edges[forest.edge_starts[column] : forest.edge_starts[column + 1]]
+        edges[columns[column]] = np.arange(levels[column] + 1.0) if levels[column] else own
+    tests, inner = forest.nodes.copy(), np.flatnonzero(forest.nodes[:, COLUMN] != LEAF)
+    flagged = inner[levels[tests[inner, COLUMN]] > 0]
+    column, low, width = tests[flagged, :PASS].T
+    codes = forest.encode(np.repeat([[0.0], [1.0]], forest.column_count, axis=1))[:, column]
+    if_off, if_on = (low <= codes) & (codes < low + width)
+    tests[flagged, LOW], tests[flagged, WIDTH] = levels[column] + 1, if_off != if_on
+    tests[flagged[if_off], PASS:] = tests[flagged[if_off], PASS:][:, ::-1]
+    tests[inner, COLUMN] = columns[tests[inner, COLUMN]]
+    original, nodes, _, _ = _put_in_order(tests, forest.starts[:-1].copy())
+    return replace(
+        forest,
+        nodes=nodes,
+        values=forest.values[original],
+        edges=np.concatenate(edges),
+        edge_starts=np.cumsum([0, *map(len, edges)]),
+    )
 
 
 def build_forest(ensemble: Ensemble, base: Floats) -> Forest:
@@ -116,13 +144,12 @@ def _code_tests(ensemble: Ensemble) -> tuple[Array, Floats, Array]:
 def _number_edges(columns: Array, bounds: Floats) -> tuple[Floats, Array, Array]:
     """Each column's distinct bounds, where they start, and the code of the range each ends."""
     order = np.argsort(columns, kind="stable")
-    ends = np.cumsum(np.bincount(columns, minlength=1))
-    codes = np.empty(len(bounds), np.int64)
-    edges = []
-    for members in np.split(order, ends[:-1]):
-        distinct, positions = np.unique(bounds[members], return_inverse=True)
+    counts = np.bincount(columns, minlength=1)
+    codes, edges = np.empty(len(bounds), np.int64), [np.empty(0)] * len(counts)
+    for column, end in zip(np.flatnonzero(counts), counts.cumsum()[counts > 0], strict=True):
+        members = order[end - counts[column] : end]
+        edges[column], positions = np.unique(bounds[members], return_inverse=True)
         codes[members] = positions + 1
-        edges.append(distinct)
     return np.concatenate(edges), np.cumsum([0, *map(len, edges)]), codes
 
 

@@ -1,6 +1,7 @@
 """A tree ensemble node as a part: which kernel serves which player, and what follows the sums."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from hingeon.core.arrays import Array, Floats, spans
 from hingeon.core.engines.base import MOST_DRAWS
 from hingeon.core.engines.links import classifier_head, link_nodes, sums_of
 from hingeon.core.engines.part import ColumnSwap
-from hingeon.core.engines.trees.forest import Forest, build_forest
+from hingeon.core.engines.trees.forest import Forest, build_forest, regrouped
 from hingeon.core.engines.trees.operators import OPERATORS, Ensemble, read_ensemble
 from hingeon.core.engines.trees.sweep import compile_programs, sweep
 from hingeon.core.engines.trees.walk import WALK_DRAWS, walk
@@ -49,6 +50,15 @@ class TreePart:
             and np.array_equal(forest.values, forest.values.astype(np.float32))
         )
         self.most_draws = MOST_DRAWS if self._sweeps else WALK_DRAWS
+
+    def regrouped(self, source: str, columns: Array, levels: Array) -> "TreePart":
+        """On another tensor, as `forest.regrouped` describes it."""
+        other, tested = copy(self), self.tested_levels.items()
+        other.input, other.forest = source, regrouped(self.forest, columns, levels)
+        other.tested_levels = {int(columns[c]): values for c, values in tested if not levels[c]}
+        other._set_columns = columns[self._set_columns].tolist()
+        other._programs = Memo(most=32)
+        return other
 
     def slack(self, columns: Columns) -> float:
         return 1e-5  # Above float32's error in a sum of a thousand trees.

@@ -1,0 +1,155 @@
+"""Features that a graph spreads over many columns: one-hot codes, and the words of a text."""
+
+import tracemalloc
+import warnings
+from functools import cache
+
+import numpy as np
+import onnx
+import pandas as pd
+import pytest
+from onnx import helper
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.impute import SimpleImputer
+from sklearn.inspection import permutation_importance
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder
+
+from hingeon.core import explain
+from hingeon.core.data import as_table
+from hingeon.core.engines import compact
+from tests.core.test_engines import assert_agrees, study_of, swap_of
+from tests.families import forest, logistic, mlp
+from tests.graphs import export, graph
+
+
+def table(seed, rows=300, levels=40):
+    random = np.random.default_rng(seed)
+    town, shop = random.integers(levels, size=(2, rows))
+    words = random.integers(levels, size=(rows, 4))
+    x = pd.DataFrame(random.normal(size=(rows, 2)).astype(np.float32), columns=["a", "b"])
+    y = (x["a"] + town % 3 + (words % 5 == 0).sum(axis=1) > 2).to_numpy(int)
+    texts = [" ".join(f"Word{n}" for n in row[: at % 5]) for at, row in enumerate(words)]
+    strings = {"town": [f"t{n}" for n in town], "text": texts}
+    x = x.assign(b=x["b"].mask(x["a"] > 1), shop=shop)
+    return x.assign(**{name: np.array(cells, object) for name, cells in strings.items()}), y
+
+
+def one_hot(**options):
+    return OneHotEncoder(handle_unknown="ignore", **options)
+
+
+ENCODERS = {
+    "one-hot": lambda: [(one_hot(), ["town"]), (one_hot(), ["shop"])],
+    "first dropped": lambda: [(one_hot(drop="first"), ["town"])],
+    "twice": lambda: [(one_hot(), ["town"]), (one_hot(), ["town"])],
+    "scaled": lambda: [(make_pipeline(one_hot(), MaxAbsScaler()), ["town"])],
+    "tf-idf": lambda: [(TfidfVectorizer(), "text"), (one_hot(), ["town"])],
+    "counts": lambda: [(CountVectorizer(ngram_range=(1, 2)), "text")],
+}
+ESTIMATORS = {
+    "linear": logistic,
+    "forest": lambda: forest().set_params(max_depth=None),
+    "boosted": lambda: GradientBoostingClassifier(n_estimators=15, max_depth=5, random_state=0),
+    "dense": lambda: mlp(MLPClassifier, 8, 5),
+}
+every_encoder = pytest.mark.parametrize("encoder", ENCODERS)
+
+
+@cache
+def fitted(encoder, estimator, rows=300, levels=40):
+    x, y = table(0, rows, levels)
+    steps = make_column_transformer((SimpleImputer(), ["a", "b"]), *ENCODERS[encoder]())
+    with warnings.catch_warnings(action="ignore"):
+        native = make_pipeline(steps, ESTIMATORS[estimator]()).fit(x, y)
+        return native, export(native, x)
+
+
+@every_encoder
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.filterwarnings("ignore:Found unknown categories")
+def test_the_numbers_are_scikit_learns(encoder, estimator):
+    (native, model), (x, y) = fitted(encoder, estimator), table(1, levels=44)
+    study = study_of(model, as_table(x, y), {"target": "y"})
+    assert study.choose_engine().note is None
+    assert study.engine.parts[0].input.endswith("compact input")
+    assert_agrees(study, swap_of(study, [(0, study.frame.width - 1), (1,)]))
+    options = {"scoring": "neg_brier_score", "n_repeats": 3}
+    expected = permutation_importance(native, x, y, random_state=0, **options).importances_mean
+    for each in explain(model, x, y, **options).results[0].importances:
+        assert each.mean == pytest.approx(expected[x.columns.get_loc(each.feature)], abs=1e-6)
+
+
+@every_encoder
+@pytest.mark.parametrize("estimator", ["linear", "forest", "boosted"])
+def test_other_methods_give_what_the_wide_columns_give(encoder, estimator, monkeypatch):
+    (_, model), (x, y) = fitted(encoder, estimator), table(1, 80, 44)
+    methods = ["shap", {"method": "shap", "algorithm": "exact", "rows": 3}, "model_reliance"]
+    if estimator != "linear":
+        methods += [{"method": "shap", "perturbation": "path_dependent"}, "shap_interactions"]
+        methods += ["impurity", {"method": "impurity", "measure": "loss_change"}]
+    ours = explain(model, x, y, methods=methods)
+    monkeypatch.setattr(compact, "_WIDE", 10**6)
+    wide = explain(model, x, y, methods=methods)
+    assert [each.code for each in ours.findings] == [each.code for each in wide.findings]
+    for one, other in zip(ours.results, wide.results, strict=True):
+        means = [{each.feature: each.mean for each in r.importances} for r in (one, other)]
+        assert means[0] == pytest.approx(means[1], rel=1e-5, abs=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_test_of_a_flag_goes_the_same_way(seed):
+    """Also those that always hold, on a code that the graph lays down twice."""
+    random, inner = np.random.default_rng(seed), 31
+    body = f"""
+        code = ai.onnx.ml.OneHotEncoder <cats_int64s = {[*range(9)]}> (x)
+        flat = Flatten(code)  wide = Concat <axis = 1> (flat, x, flat)
+    """
+    model = onnx.load_from_string(graph("(float[N, 2] x) => (y)", body))
+    nodes, leaves = np.arange(2 * inner + 1), np.arange(inner, 2 * inner + 1)
+    kinds = random.choice(["LEQ", "LT", "GTE", "GT", "EQ", "NEQ"], len(nodes))
+    attributes = {
+        "nodes_treeids": 0 * nodes,
+        "nodes_nodeids": nodes,
+        "nodes_modes": np.where(nodes < inner, [f"BRANCH_{kind}" for kind in kinds], "LEAF"),
+        "nodes_featureids": random.integers(38, size=len(nodes)),
+        "nodes_values": random.choice([-1, 0, 0.5, 1, 2], len(nodes)),
+        "nodes_truenodeids": (2 * nodes + 1) * (nodes < inner),
+        "nodes_falsenodeids": (2 * nodes + 2) * (nodes < inner),
+        "nodes_missing_value_tracks_true": (kinds != "EQ") * (seed % 2),
+        "target_treeids": 0 * leaves,
+        "target_nodeids": leaves,
+        "target_ids": 0 * leaves,
+        "target_weights": random.normal(size=len(leaves)),
+    }
+    attributes = {name: np.asarray(values).tolist() for name, values in attributes.items()}
+    trees = helper.make_node("TreeEnsembleRegressor", ["wide"], ["y"], n_targets=1, **attributes)
+    trees.domain = "ai.onnx.ml"
+    model.graph.node.append(trees)
+    x = random.integers(11, size=(150, 2)).astype(np.float32)
+    study = study_of(model, as_table(x), {})
+    assert study.choose_engine().name == "trees"
+    assert study.engine.parts[0].input.endswith("compact input")
+    for players in (None, [(0, 1)]):
+        assert_agrees(study, swap_of(study, players))
+    tree, exact = (
+        explain(model, x, methods=[{"method": "shap", "rows": 20, "algorithm": way}], engine=engine)
+        for way, engine in [("tree", "auto"), ("exact", "onnxruntime")]
+    )
+    values = (outcome.results[0].bulk["values"] for outcome in (tree, exact))
+    np.testing.assert_allclose(*values, atol=1e-6)
+
+
+@pytest.mark.parametrize("estimator", ["linear", "boosted"])
+def test_the_wide_columns_are_never_held_for_all_rows(estimator):
+    (_, model), (x, y) = fitted("one-hot", estimator, 4000, 1000), table(1, 20_000, 1000)
+    explain(model, x[:50], y[:50], n_repeats=1)
+    tracemalloc.start()
+    try:
+        explain(model, x, y, n_repeats=1)
+        assert tracemalloc.get_traced_memory()[1] < len(x) * 2000  # A byte a cell.
+    finally:
+        tracemalloc.stop()
