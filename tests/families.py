@@ -105,6 +105,21 @@ def fitted(engine, estimator, classes=0, data=numbers, **options):
     return Row(engine, make)
 
 
+def crowded(estimator, classes=0, step=None, **options):
+    """Neighbours among many points, by three columns. With a `step`, distances often tie."""
+
+    def make():
+        x = np.vstack([numbers(seed) for seed in range(1, 41)])
+        x = (x / step).round() * np.float32(step) if step else x
+        y = np.concatenate([target(part, classes) for part in np.split(x, 40)])
+        pipeline = make_pipeline(make_column_transformer(("passthrough", [0, 1, 2])), estimator)
+        pipeline.fit(x[ROWS - 5 :], y[ROWS - 5 :])
+        model = skl2onnx.to_onnx(pipeline, x[:1], options={id(estimator): options})
+        return model, as_table(x[:ROWS], y[:ROWS]), {"target": "y"}
+
+    return Row("kernel", make)
+
+
 def exported(engine, name):
     case = Case(name)
     return Row(engine, lambda: (case.model, open_table(case.data, limits=Limits()), case.request))
@@ -218,6 +233,10 @@ TABLE = {
     "knn, cdist": fitted("kernel", KNeighborsRegressor(), optim="cdist"),
     "knn, exact ties": fitted("kernel", KNeighborsRegressor(), data=counts),
     "knn, rounded ties": fitted("kernel", KNeighborsClassifier(), 3, tenths),
+    "knn, k-d tree": crowded(KNeighborsRegressor()),
+    "knn, k-d tree, weighted": crowded(KNeighborsClassifier(weights="distance", p=1), 3),
+    "knn, k-d tree, ties": crowded(KNeighborsRegressor(), step=0.05),
+    "knn, k-d tree, cdist": crowded(KNeighborsRegressor(), optim="cdist"),
     "polynomial": fitted("linear", expanded(linear_model.Ridge(), 3)),
     "polynomial, double": fitted(
         "linear", expanded(linear_model.Ridge(), 2, include_bias=False), data=doubles

@@ -15,6 +15,7 @@ from hingeon.core import explain
 from hingeon.core.data import as_table
 from hingeon.core.engines import cut
 from hingeon.core.engines.base import Demand, Swap
+from hingeon.core.engines.kd_tree import KdTreePart
 from hingeon.core.library import as_model
 from hingeon.core.limits import Limits
 from hingeon.core.model.frame import Frame
@@ -145,6 +146,7 @@ def test_strips_of_rows_give_the_same_digits(name, monkeypatch):
         "svr",
         "svc, 4 classes",
         "knn, minkowski",
+        "knn, k-d tree",
         "polynomial",
         "pca, forest",
         "normalizer, logistic",
@@ -247,3 +249,8 @@ def test_a_heavy_tail_on_features_with_few_values_stays_with_onnxruntime():
         for data in (counts, numbers)
     ]
     assert [(each.name, each.note) for each in choices] == [("onnxruntime", None), ("dense", None)]
+
+
+@pytest.mark.parametrize("name", [name for name in TABLE if "k-d tree" in name])
+def test_many_points_of_few_columns_get_a_k_d_tree(name):
+    assert isinstance(study_for(name).engine.parts[0], KdTreePart)

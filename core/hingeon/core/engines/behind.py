@@ -10,16 +10,15 @@ from heapq import heappop, heappush
 import numpy as np
 from onnx import NodeProto
 
-from hingeon.core.arrays import Array, Arrays, spans, thinned
+from hingeon.core.arrays import Array, thinned
 from hingeon.core.engines import twins
 from hingeon.core.engines.costs import row_cost
-from hingeon.core.engines.part import ColumnSwap, Part, predict
+from hingeon.core.engines.part import ColumnSwap, Part, predict, swap_whole_rows
 from hingeon.core.memo import Memo
 from hingeon.core.model.frame import Columns
 from hingeon.core.model.graph import Graph, Port, reads
 from hingeon.core.model.session import Session
 
-_BATCH_VALUES, _BATCH_ROWS = 2**18, 8192
 _SAMPLE_ROWS = 256
 
 
@@ -41,21 +40,14 @@ class Behind:
         return self._row_cost * (1 + draws * sum(len(place) > 0 for place in places))
 
     def swap(self, swap: ColumnSwap) -> tuple[Array, Array]:
-        values, name = swap.columns.values[swap.rows], self.output
-        batch = min(_BATCH_VALUES // values.shape[1] + 1, _BATCH_ROWS)
-        runs = [self._run({name: values[some]})[name] for some in spans(len(values), batch)]
-        own, swapped = np.concatenate(runs), swap.stack(self.width, float)
-        for at, place in enumerate(swap.places):
-            given = {name: values}, {name: own}, swap.donors, {name: (swap.source.values, place)}
-            swapped[at] = twins.run_distinct(self._run, batch, *given)[name] if len(place) else own
-        return own, swapped
+        return swap_whole_rows(swap, self._run, self.width)
 
-    def _run(self, rows: Arrays) -> Arrays:
-        mixed = self._mixed(rows[self.output])
+    def _run(self, rows: Array) -> Array:
+        mixed = self._mixed(rows)
         try:
-            return {self.output: predict(self._inner, mixed)}
+            return predict(self._inner, mixed)
         except ValueError:  # It declines these values.
-            return {self.output: np.full((len(mixed.values), self.width), np.nan)}
+            return np.full((len(rows), self.width), np.nan)
 
     def _mixed(self, values: Array) -> Columns:
         port, end = Port(values.dtype, (None, values.shape[1])), self._inner.input

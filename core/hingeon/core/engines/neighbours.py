@@ -34,7 +34,7 @@ _CANDIDATE_SHARE = 0.15
 _NEIGHBOUR = 3e-8
 
 
-class _Points(NamedTuple):
+class Points(NamedTuple):
     columns: Floats
     """(columns, points)."""
     twins: Array
@@ -63,34 +63,34 @@ class NeighbourPart:
         absolute = 4 * relative * np.square(points).sum(axis=1).max() * search.expanded
         twins = np.unique(points, axis=0, return_inverse=True)[1].ravel()
         whole = search.power in (1, 2) and not search.expanded and _is_whole(points)
-        self._points = _Points(
+        self.points = Points(
             points.T.copy(), twins, search.k, search.power, relative, float(absolute), whole
         )
 
     def slack(self, columns: Columns) -> float:
-        return ROUNDING * (self.width > self._points.k)
+        return ROUNDING * (self.width > self.points.k)
 
     def cost(self, places: Sequence[Array], draws: int) -> float:
-        columns, count = self._points.columns.shape
+        columns, count = self.points.columns.shape
         passes = columns + (sum(map(len, places)) + len(places)) * (1 + draws * _CANDIDATE_SHARE)
-        slowness = 1 if self._points.power in (1, 2) else 50
-        neighbours = self._points.k * (1 + len(places) * draws)
+        slowness = 1 if self.points.power in (1, 2) else 50
+        neighbours = self.points.k * (1 + len(places) * draws)
         return float(_POINT * slowness * count * passes + _NEIGHBOUR * neighbours)
 
     def swap(self, swap: ColumnSwap) -> tuple[Array, Array]:
-        packed = swap.packed(_FLOAT64, len(self._points.columns))
-        whole = self._points.whole and all(
+        packed = swap.packed(_FLOAT64, len(self.points.columns))
+        whole = self.points.whole and all(
             each.memo.get(_is_whole, lambda: _is_whole(each.values))  # noqa: B023
             for each in (swap.columns, swap.source)
         )
         own, swapped = np.zeros((len(packed.values), self.width)), swap.stack(self.width, float)
-        columns, count = self._points.columns.shape
+        columns, count = self.points.columns.shape
         length = (max(count, len(swap.donors)) // _SCAN + 1) * _SCAN
         room = aligned_zeros((6 + max(map(len, swap.places), default=0), length))
         lists = np.tile(np.arange(length), (5, 1))
-        _swap_neighbours(packed, self._points._replace(whole=whole), room, lists, own, swapped)
+        _swap_neighbours(packed, self.points._replace(whole=whole), room, lists, own, swapped)
         packed.decline_beyond(
-            (_OVERFLOW / columns) ** (1 / max(self._points.power, 1)), own, swapped
+            (_OVERFLOW / columns) ** (1 / max(self.points.power, 1)), own, swapped
         )
         return own, swapped
 
@@ -106,7 +106,7 @@ def _is_whole(values: Array) -> bool:
 
 @kernel
 def _swap_neighbours(
-    swap: Packed, points: _Points, room: Floats, lists: Array, own: Floats, swapped: Floats
+    swap: Packed, points: Points, room: Floats, lists: Array, own: Floats, swapped: Floats
 ) -> None:
     """Distances are sums of powers here; the root is left to the head."""
     values, source, donors, places, starts = swap
@@ -199,13 +199,13 @@ def _no_farther(distances: Floats, count: int, limit: float, found: Array) -> in
 
 
 @inlined
-def _gap(points: _Points, distance: float, residue: float) -> float:
+def _gap(points: Points, distance: float, residue: float) -> float:
     return points.relative * distance + points.absolute + residue
 
 
 @kernel
 def _choose(
-    points: _Points,
+    points: Points,
     distances: Floats,
     among: Array,
     count: int,

@@ -8,13 +8,15 @@ import numpy as np
 from numpy.typing import DTypeLike
 from onnx import NodeProto
 
-from hingeon.core.arrays import Array, Floats, thinned
+from hingeon.core.arrays import Array, Arrays, Floats, spans, thinned
+from hingeon.core.engines.twins import run_distinct
 from hingeon.core.model.frame import Columns
 from hingeon.core.model.graph import Graph
 
 FLOAT32 = np.dtype(np.float32)
 ROUNDING = 1e-6
 """How far float32 takes a sum, at most in practice, as a share of its terms' magnitudes."""
+_BATCH_VALUES, _BATCH_ROWS = 2**18, 8192
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,24 @@ def predict(part: Part, columns: Columns) -> Array:
     count = len(columns.values)
     nobody = np.empty((0, count), np.int32)
     return part.swap(ColumnSwap(columns, slice(0, count), [], columns, nobody))[0]
+
+
+def swap_whole_rows(
+    swap: ColumnSwap, run: Callable[[Array], Array], width: int
+) -> tuple[Array, Array]:
+    """`Part.swap` for one that can only `run` whole rows. It may have `twins.MOST_DRAWS`."""
+
+    def named(tensors: Arrays) -> Arrays:
+        return {"": run(tensors[""])}
+
+    values = swap.columns.values[swap.rows]
+    batch = min(_BATCH_VALUES // values.shape[1] + 1, _BATCH_ROWS)
+    own = np.concatenate([run(values[some]) for some in spans(len(values), batch)])
+    swapped = swap.stack(width, float)
+    for at, place in enumerate(swap.places):
+        given = {"": values}, {"": own}, swap.donors, {"": (swap.source.values, place)}
+        swapped[at] = run_distinct(named, batch, *given)[""] if len(place) else own
+    return own, swapped
 
 
 Recogniser = Callable[[Graph, NodeProto], Part | None]

@@ -8,7 +8,7 @@ import numpy as np
 from onnx import NodeProto
 
 from hingeon.core.arrays import Array, thinned
-from hingeon.core.engines import dense, linear, neighbours, normalized, polynomial, svm, trees
+from hingeon.core.engines import dense, kd_tree, linear, normalized, polynomial, svm, trees
 from hingeon.core.engines.base import Demand, Player, Swap
 from hingeon.core.engines.behind import behind
 from hingeon.core.engines.compact import compacted
@@ -29,7 +29,7 @@ RECOGNISERS: list[Recogniser] = [
     dense.recognise,
     linear.recognise,
     svm.recognise,
-    neighbours.recognise,
+    kd_tree.recognise,
 ]
 OF_LATER_LAYERS: list[Recogniser] = [polynomial.recognise, normalized.recognise]
 """For a linear node whose input mixes columns. onnxruntime is as quick at any other such node."""

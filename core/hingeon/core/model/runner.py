@@ -67,12 +67,6 @@ def probe(model: Model, feeds: Mapping[str, Feed], sample: Arrays) -> tuple[Runn
         runner, outputs=tuple(name for name in outputs if not varying([name]).isdisjoint(feeds))
     )
     alone = [runner.run(row) for row in few]
-    if not all(_agree(one, runner.run(row)) for one, row in zip(alone, few, strict=True)):
-        raise RefusalError(
-            "random_model",
-            "The model gives different outputs for the same row, so its importances would be "
-            "noise. If dropout was left on, export it again in evaluation mode.",
-        )
     if _DYNAMIC_QUANTIZERS.isdisjoint(model.operators):
         try:
             together = runner.run(sample)
@@ -82,6 +76,12 @@ def probe(model: Model, feeds: Mapping[str, Feed], sample: Arrays) -> tuple[Runn
             picked = {name: values[_spread(sample)] for name, values in together.items()}
             if _agree(picked, {n: np.concatenate([one[n] for one in alone]) for n in picked}):
                 return runner, together
+    if not all(_agree(one, runner.run(row)) for one, row in zip(alone, few, strict=True)):
+        raise RefusalError(
+            "random_model",
+            "The model gives different outputs for the same row, so its importances would be "
+            "noise. If dropout was left on, export it again in evaluation mode.",
+        )
     if (runner.batch or 1) > 1:
         raise RefusalError(
             "batch_dependent_model",
