@@ -13,9 +13,12 @@ from sklearn import ensemble, linear_model, svm
 from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
-from sklearn.decomposition import PCA
+from sklearn.decomposition import PCA, KernelPCA
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF, Matern
 from sklearn.impute import SimpleImputer
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.naive_bayes import BernoulliNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
@@ -139,6 +142,10 @@ def written(engine, body, **shapes):
     return Row(engine, lambda: (graph(body, **shapes), as_table(numbers(1)), {}))
 
 
+def process(kernel):
+    return GaussianProcessRegressor(kernel, alpha=0.5, optimizer=None)
+
+
 def logistic():
     return linear_model.LogisticRegression()
 
@@ -181,6 +188,7 @@ TABLE = {
     "column transformer": exported("linear", "skl_column_transformer"),
     "forest": fitted("trees", forest(), 3),
     "boosting": fitted("trees", ensemble.GradientBoostingRegressor(n_estimators=20)),
+    "adaboost": fitted("trees", ensemble.AdaBoostRegressor(n_estimators=15, random_state=0)),
     "xgboost": exported("trees", "xgb_nan"),
     "lightgbm": exported("trees", "lgbm_categorical"),
     "catboost": exported("trees", "catboost_binary"),
@@ -237,6 +245,10 @@ TABLE = {
     "knn, k-d tree, weighted": crowded(KNeighborsClassifier(weights="distance", p=1), 3),
     "knn, k-d tree, ties": crowded(KNeighborsRegressor(), step=0.05),
     "knn, k-d tree, cdist": crowded(KNeighborsRegressor(), optim="cdist"),
+    "gaussian process": fitted("kernel", process(RBF(2.0))),
+    "gaussian process, double": fitted("kernel", process(Matern(2.0) + RBF(9.0)), data=doubles),
+    "kernel pca": fitted("kernel", make_pipeline(KernelPCA(4, kernel="rbf"), logistic()), 2),
+    "bernoulli": fitted("linear", BernoulliNB(), 3),
     "polynomial": fitted("linear", expanded(linear_model.Ridge(), 3)),
     "polynomial, double": fitted(
         "linear", expanded(linear_model.Ridge(), 2, include_bias=False), data=doubles

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import skl2onnx
 from onnx import numpy_helper
+from sklearn.ensemble import AdaBoostRegressor
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer
@@ -147,6 +148,8 @@ def test_strips_of_rows_give_the_same_digits(name, monkeypatch):
         "svc, 4 classes",
         "knn, minkowski",
         "knn, k-d tree",
+        "gaussian process",
+        "adaboost",
         "polynomial",
         "pca, forest",
         "normalizer, logistic",
@@ -254,3 +257,12 @@ def test_a_heavy_tail_on_features_with_few_values_stays_with_onnxruntime():
 @pytest.mark.parametrize("name", [name for name in TABLE if "k-d tree" in name])
 def test_many_points_of_few_columns_get_a_k_d_tree(name):
     assert isinstance(study_for(name).engine.parts[0], KdTreePart)
+
+
+def test_a_median_that_rounding_picks_is_onnxruntimes():
+    x = numbers(0)
+    boosted = AdaBoostRegressor(n_estimators=6, random_state=0).fit(x, target(x, 0))
+    boosted.estimator_weights_[:] = 0.1  # Half of the weight then lies just at a tree.
+    study = study_of(export(boosted, x), as_table(numbers(1)), {})
+    assert study.choose_engine().name == "trees"
+    assert_agrees(study, swap_of(study))

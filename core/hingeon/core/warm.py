@@ -8,6 +8,7 @@ import onnx.parser
 import pyarrow
 from threadpoolctl import threadpool_limits
 
+from hingeon.core.engines.trees.median import medians
 from hingeon.core.gradients import winograd
 from hingeon.core.library import explain
 
@@ -51,6 +52,14 @@ _NEIGHBOURS = """
     least, nearest = TopK <largest = 0> (distances, k)
     y = Cast <to = 1> (nearest)
 """
+_DISTANCES = """
+    points = Constant <value = float[2, 2] {0, 1, 1, 0}> ()
+    same, each = Scan <num_scan_inputs = 1, body = one (rows, point) => (kept, sums) {
+        kept = Identity(rows)  gaps = Sub(rows, point)
+        sums = ReduceSumSquare <axes = [1], keepdims = 0> (gaps)
+    }> (x, points)
+    distances = Transpose(each)  y = ReduceMin <axes = [1]> (distances)
+"""
 _RANKED = {
     "task": "classification",
     "output_kind": "logit",
@@ -58,6 +67,7 @@ _RANKED = {
 }
 _AUDITS: list[tuple[str, dict[str, object]]] = [
     *((body, {}) for body in (_TREE, _LINEAR, _DOUBLE, _SQUARE, _NETWORK, _SVM, _NEIGHBOURS)),
+    (_DISTANCES, {}),
     (_TREE, {"methods": ["impurity", {"method": "impurity", "measure": "loss_change"}]}),
     (_TREE, {"methods": ["shap_interactions", {"method": "shap", "algorithm": "kernel"}, "shap"]}),
     (_TREE, {"methods": [{"method": "shap", "perturbation": "path_dependent"}]}),
@@ -86,6 +96,7 @@ def load_kernels() -> None:
     for body, fields in _AUDITS:
         model = onnx.parser.parse_model(f"{_HEADER} {{ {body} }}")
         explain(model, x, x[:, 0] > 0 if "task" in fields else np.arange(len(x)) % 3, **fields)  # type: ignore[arg-type]
+    medians(np.zeros((1, 1)), np.zeros((0, 1, 1)), np.ones(1))
     if find_spec("jax"):
         image = np.zeros((1, 1, 1, winograd.LANES), np.float32)
         weights = winograd.blocked(np.zeros((3, 3, image.size, image.size), np.float32))

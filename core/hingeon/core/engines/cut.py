@@ -1,7 +1,6 @@
 """An engine made by cutting the graph into prefix, heavy nodes and tail."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -66,7 +65,7 @@ class CutEngine:
         if len(strips) > 2:
             first, drafts = self._in_strips(swap, columns, strips, demand)
         else:
-            first, drafts = self._drafts(swap, columns, demand)
+            first, drafts = self._drafts(columns, demand)
         names = {name: name for name in first[0].outputs}
         own, stacks = self._settled(swap, first, drafts, demand, names)
         if demand.logged is None or self._reading.kind != "probability":
@@ -87,10 +86,9 @@ class CutEngine:
         own, source = (self.lineage.columns(frame, tensor) for frame in (swap.frame, swap.source))
         return ColumnSwap(own, swap.rows, self._places(tensor, swap.players), source, swap.donors)
 
-    def _drafts(
-        self, swap: Swap, columns: dict[str, ColumnSwap], demand: Demand
-    ) -> tuple[_Draft, _Drafts]:
+    def _drafts(self, columns: dict[str, ColumnSwap], demand: Demand) -> tuple[_Draft, _Drafts]:
         """For the rows as they are, and then for one run of players after another."""
+        swap = columns[self.parts[0].input]
         heavy = [(part, *part.swap(columns[part.input])) for part in self.parts]
         slacks = {p.output: p.slack(columns[p.input].columns) for p in self.parts}
         slacks = {name: slack for name, slack in slacks.items() if slack}
@@ -100,13 +98,12 @@ class CutEngine:
 
         def drafts() -> _Drafts:
             step = _TAIL_VALUES // max(swap.donors.size * self.tail.width, 1)
-            for some in spans(len(swap.players), step):
+            for some in spans(len(swap.places), step):
                 feeds = {name: _swapped(columns[name], some) for name in self.carried}
                 feeds |= {p.output: v[some].astype(p.dtype, copy=False) for p, _, v in heavy}
                 draft = self._draft(feeds, slacks, demand)
                 if self.tail.positional:
-                    alike = [(feeds[name] == own).all(axis=-1) for name, own in given.items()]
-                    same = np.logical_and.reduce(alike)[..., None]
+                    same = _unchanged(feeds, given)[..., None]
                     for name, values in draft[0].outputs.items():
                         np.copyto(values, first[0].outputs[name], where=same)
                 yield some, draft
@@ -138,10 +135,7 @@ class CutEngine:
         swapped: Arrays = {}
         own_doubts, swapped_doubts = np.empty(shape[2], bool), np.empty(shape, bool)
         for strip in strips:
-            rows = slice(swap.rows.start + strip.start, swap.rows.start + strip.stop)
-            donors = np.ascontiguousarray(swap.donors[:, strip])
-            narrowed = {n: replace(each, rows=rows, donors=donors) for n, each in columns.items()}
-            first, drafts = self._drafts(replace(swap, rows=rows, donors=donors), narrowed, demand)
+            first, drafts = self._drafts({n: c.strip(strip) for n, c in columns.items()}, demand)
             paste(own, shape[2:], (strip,), first[0])
             own_doubts[strip] = first[1]
             for some, (stack, doubtful) in drafts:
@@ -187,6 +181,15 @@ class CutEngine:
                 yield some, stack
 
         return own, stacks()
+
+
+def _unchanged(stacks: Arrays, own: Arrays) -> Array:
+    """Where the tail gets just a row's own values. The first columns rule out most cells."""
+    same = np.logical_and.reduce([stacks[name][..., 0] == own[name][:, 0] for name in own])
+    for name in (name for name in own if own[name].shape[1] > 1):
+        cells = np.nonzero(same)
+        same[cells] = (stacks[name][cells] == own[name][cells[-1]]).all(axis=-1)
+    return np.asarray(same)
 
 
 def _swapped(swap: ColumnSwap, some: slice) -> Array:

@@ -25,9 +25,9 @@ _CONTINUOUS = CARRIERS | frozenset(
     """Abs Add ArrayFeatureExtractor AveragePool BatchNormalization Celu Clip Concat Conv Div
     Dropout Elu Erf Exp Expand Gather Gelu Gemm HardSigmoid HardSwish LayerNormalization LeakyRelu
     LinearRegressor Log LogSoftmax MatMul Max MaxPool Mean Min Mish Mul Neg Normalizer Pow PRelu
-    Reciprocal ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceSum ReduceSumSquare Relu
-    Scaler Selu Sigmoid Slice Softmax Softplus Softsign Split Sqrt Sub Sum SVMRegressor Tanh Tile
-    Transpose""".split()  # noqa: SIM905
+    Reciprocal ReduceL1 ReduceL2 ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceSum
+    ReduceSumSquare Relu Scaler Selu Sigmoid Slice Softmax Softplus Softsign Split Sqrt Sub Sum
+    SVMRegressor Tanh Tile Transpose""".split()  # noqa: SIM905
 )
 
 

@@ -7,7 +7,7 @@ from onnx import NodeProto
 
 from hingeon.core.arrays import Array, Floats, thinned
 from hingeon.core.engines import neighbours, twins
-from hingeon.core.engines.neighbours import NeighbourPart
+from hingeon.core.engines.neighbours import NeighbourPart, largest_value
 from hingeon.core.engines.part import ColumnSwap, predict, swap_whole_rows
 from hingeon.core.model.frame import Columns
 from hingeon.core.model.graph import Graph
@@ -17,7 +17,6 @@ _GROWTH = 1.7  # With each column.
 _SCANNED_POINT = 4e-10  # Seconds for a swapped row. With few columns, the scan rules out little.
 _LEAF_POINTS = 32
 _SAMPLE_POINTS = 256
-_LARGEST = 1e9  # Past this, powers may overflow in onnxruntime. The scan knows when.
 
 
 class KdTreePart:
@@ -45,7 +44,7 @@ class KdTreePart:
         return swap_whole_rows(swap, self._run, self.width)
 
     def _run(self, rows: Array) -> Floats:
-        tame = abs(rows).max(axis=1) < _LARGEST
+        tame = abs(rows).max(axis=1) < largest_value(rows.shape[1], self._scan.points.power)
         cells, clear = self._nearest(np.where(tame[:, None], rows, 0))
         if (left := ~(clear & tame)).any():
             cells[left] = predict(self._scan, Columns(rows[left], np.full(rows.shape[1], -1)))
@@ -66,7 +65,7 @@ def recognise(graph: Graph, node: NodeProto) -> KdTreePart | NeighbourPart | Non
         return None
     points = scan.points
     a_cell = _SCANNED_POINT * len(points.twins)
-    if not 1 <= points.power <= 4 or points.k == len(points.twins) or _query_cost(scan) > a_cell:
+    if points.power < 1 or points.k == len(points.twins) or _query_cost(scan) > a_cell:
         return scan
     return tree if (tree := KdTreePart(scan)).row_cost < a_cell else scan
 

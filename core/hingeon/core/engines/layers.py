@@ -1,14 +1,19 @@
 """Reading affine layers out of a graph, however the exporter spelled them."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from onnx import NodeProto, helper
 
-from hingeon.core.arrays import Floats
+from hingeon.core.arrays import Array, Floats
 from hingeon.core.engines.links import Steps, sums_of
+from hingeon.core.errors import RefusalError
 from hingeon.core.model.graph import Graph, attribute
+from hingeon.core.model.session import Session
+
+_ARITHMETIC = frozenset({"Div", "Exp", "Log", "ReduceSum", "Sub", "Transpose"})
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,7 @@ def read_layer(graph: Graph, node: NodeProto) -> Layer | None:
     """A MatMul or Gemm by constants, with the shifts and batch normalisation that follow it."""
     if node.op_type not in ("MatMul", "Gemm") or attribute(node, "transA"):
         return None
-    stated = graph.constant(node.input[1])
+    stated = fixed_value(graph, node.input[1])
     if stated is None or stated.ndim not in (1, 2) or stated.dtype not in (np.float32, np.float64):
         return None
     weights = stated.T if attribute(node, "transB") else stated.reshape(len(stated), -1)
@@ -48,6 +53,18 @@ def read_layer(graph: Graph, node: NodeProto) -> Layer | None:
     step = Steps(sums := sums_of(node))
     flat = helper.make_node("Identity", [step("Reshape", sums, np.array([-1]))], [output])
     return Layer(weights, bias, stated.dtype, sums, [*step.nodes, flat])
+
+
+def fixed_value(graph: Graph, tensor: str) -> Array | None:
+    """A constant, also one that the file leaves to a little arithmetic on others."""
+    if (node := graph.producers.get(tensor)) is None or node.op_type not in _ARITHMETIC:
+        return graph.constant(tensor)
+    needed = graph.upstream([tensor])
+    kinds = {graph.producers[name].op_type for name in needed & graph.producers.keys()}
+    if kinds <= _ARITHMETIC | {"Constant"} and needed.isdisjoint(p.name for p in graph.inputs):
+        with suppress(RefusalError):
+            return Session(graph, {}, [tensor]).run({}).get(tensor)
+    return None
 
 
 def sole_reader(graph: Graph, tensor: str) -> NodeProto | None:
@@ -73,7 +90,7 @@ def _rescaling(graph: Graph, node: NodeProto, width: int) -> tuple[Floats, Float
 
 def per_unit(graph: Graph, tensor: str, width: int) -> Floats | None:
     """A constant as (width,), if it is the same for every row."""
-    value = graph.constant(tensor)
+    value = fixed_value(graph, tensor)
     if value is None or value.shape not in ((), (1,), (width,), (1, 1), (1, width)):
         return None
     return np.full(width, value.ravel(), np.float64)

@@ -56,15 +56,16 @@ class NeighbourPart:
     most_draws = MOST_DRAWS
 
     def __init__(self, search: Search) -> None:
-        self.input, self.output, self.head = search.input, search.output, search.head
-        self.dtype, self.width = search.points.dtype, search.k * (1 + search.weighted)
-        points = search.points.astype(np.float64)
-        relative = float(np.finfo(self.dtype).eps) * (2 * search.power + math.sqrt(points.shape[1]))
-        absolute = 4 * relative * np.square(points).sum(axis=1).max() * search.expanded
+        stated = search.distances
+        self.input, self.output, self.head = stated.input, search.output, search.head
+        self.dtype, self.width = stated.points.dtype, search.k * (1 + search.weighted)
+        points = stated.points.astype(np.float64)
+        relative = float(np.finfo(self.dtype).eps) * (2 * stated.power + math.sqrt(points.shape[1]))
+        absolute = 4 * relative * np.square(points).sum(axis=1).max() * stated.expanded
         twins = np.unique(points, axis=0, return_inverse=True)[1].ravel()
-        whole = search.power in (1, 2) and not search.expanded and _is_whole(points)
+        whole = stated.power in (1, 2) and not stated.expanded and _is_whole(points)
         self.points = Points(
-            points.T.copy(), twins, search.k, search.power, relative, float(absolute), whole
+            points.T.copy(), twins, search.k, stated.power, relative, float(absolute), whole
         )
 
     def slack(self, columns: Columns) -> float:
@@ -89,15 +90,18 @@ class NeighbourPart:
         room = aligned_zeros((6 + max(map(len, swap.places), default=0), length))
         lists = np.tile(np.arange(length), (5, 1))
         _swap_neighbours(packed, self.points._replace(whole=whole), room, lists, own, swapped)
-        packed.decline_beyond(
-            (_OVERFLOW / columns) ** (1 / max(self.points.power, 1)), own, swapped
-        )
+        packed.decline_beyond(largest_value(columns, self.points.power), own, swapped)
         return own, swapped
 
 
 def recognise(graph: Graph, node: NodeProto) -> NeighbourPart | None:
     search = read_search(graph, node)
     return NeighbourPart(search) if search else None
+
+
+def largest_value(columns: int, power: float) -> float:
+    """Past it, a distance may overflow in onnxruntime."""
+    return float((_OVERFLOW / columns) ** (1 / max(power, 1)))
 
 
 def _is_whole(values: Array) -> bool:
@@ -117,7 +121,7 @@ def _swap_neighbours(
     for row in range(len(values)):
         for column in range(columns):
             base = distances if column else zeros
-            _add_terms(
+            add_terms(
                 distances, base, points.columns[column], count, values[row, column], power, 1.0
             )
         residue = 0.0
@@ -129,7 +133,7 @@ def _swap_neighbours(
             place = places[starts[player] : starts[player + 1]]
             for at in range(len(place)):
                 base, value = rest if at else distances, values[row, place[at]]
-                _add_terms(rest, base, points.columns[place[at]], count, value, power, -1.0)
+                add_terms(rest, base, points.columns[place[at]], count, value, power, -1.0)
             widest = -1.0  # As a draw's limit, this says that it changes nothing.
             for draw in range(len(donors)):
                 donor, changed, farthest = source[donors[draw, row]], False, 0.0
@@ -159,7 +163,7 @@ def _swap_neighbours(
                     continue
                 for at in range(len(place)):
                     base, value = moved if at else near_rest, source[donors[draw, row], place[at]]
-                    _add_terms(moved, base, near_columns[at], kept, value, power, 1.0)
+                    add_terms(moved, base, near_columns[at], kept, value, power, 1.0)
                 within = _no_farther(moved, kept, limits[draw], found)
                 _choose(points, moved, found, within, near, residue, best, cell)
 
@@ -172,7 +176,7 @@ def _term(difference: float, power: float) -> float:
 
 
 @inlined
-def _add_terms(
+def add_terms(
     into: Floats, base: Floats, column: Floats, count: int, value: float, power: float, sign: float
 ) -> None:
     whole = count // _STEP * _STEP if power == 1 or power == 2 else 0

@@ -1,7 +1,7 @@
 """What a fast engine supplies: a quick stand-in for one heavy node of the graph."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -39,6 +39,11 @@ class ColumnSwap:
         starts = np.cumsum([0, *map(len, self.places)])
         donors = np.require(self.donors, np.int32, ["C", "W"])
         return Packed(values[self.rows], source, donors, places, starts)
+
+    def strip(self, some: slice) -> "ColumnSwap":
+        """For some of its rows."""
+        rows = slice(self.rows.start + some.start, self.rows.start + some.stop)
+        return replace(self, rows=rows, donors=np.ascontiguousarray(self.donors[:, some]))
 
     def stack(self, width: int, dtype: DTypeLike) -> Array:
         """Room for (players, draws, rows, width) values."""

@@ -1,4 +1,4 @@
-"""Reading a nearest-neighbour search out of a graph: distances to fixed points, then TopK."""
+"""Reading out of a graph the distances to fixed points, and a search for the nearest."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import numpy as np
 from onnx import NodeProto, TensorProto, helper
 
 from hingeon.core.arrays import Array
-from hingeon.core.engines.layers import sole_reader
+from hingeon.core.engines.layers import fixed_value
 from hingeon.core.engines.links import Steps, sums_of
 from hingeon.core.model.graph import Graph, attribute
 
@@ -15,58 +15,78 @@ _MOST_WEIGHTED_POINTS = 2**17  # Beside distances, they must also survive a nudg
 
 
 @dataclass(frozen=True)
-class Search:
-    """For the `k` points with the least sum of `|input − point| ** power`."""
+class Distances:
+    """`output` is (rows, points): the sum of `|input − point| ** power`, to the power `root`."""
 
     input: str
     output: str
     points: Array
     """(points, columns)."""
-    k: int
     power: float
-    weighted: bool
-    """Whether the graph goes on to use the distances."""
+    root: float
     expanded: bool
     """Whether onnxruntime computes `x² − 2xp + p²`, whose rounding follows the points' size."""
+
+
+@dataclass(frozen=True)
+class Search:
+    """For the `k` nearest points."""
+
+    distances: Distances
+    output: str
+    k: int
+    weighted: bool
+    """Whether the graph goes on to use the distances."""
     head: list[NodeProto]
 
 
-def read_search(graph: Graph, node: NodeProto) -> Search | None:
-    """The search that starts at a Scan or a CDist, as skl2onnx writes them."""
-    if node.op_type not in ("Scan", "CDist") or len(node.input) != 2:
-        return None
-    points, after = graph.constant(node.input[1]), sole_reader(graph, node.output[-1])
+def read_distances(graph: Graph, node: NodeProto) -> Distances | None:
+    """Those that a CDist gives, or a Scan's Transpose, as skl2onnx writes them."""
     if node.op_type == "CDist":
         power, root = 2.0, {"euclidean": 0.5, "sqeuclidean": 1.0}.get(attribute(node, "metric"), 0)
-    elif (
-        after and after.op_type == "Transpose" and list(attribute(after, "perm", [1, 0])) == [1, 0]
-    ):
-        power, root, after = _scanned_power(graph, node), 1.0, sole_reader(graph, after.output[0])
+        first = node
+    elif node.op_type == "Transpose" and list(attribute(node, "perm", [1, 0])) == [1, 0]:
+        scan = graph.producers.get(node.input[0])
+        if scan is None or scan.op_type != "Scan" or scan.output[-1] != node.input[0]:
+            return None
+        first, power, root = scan, _scanned_power(graph, scan), 1.0
     else:
         return None
-    if after and after.op_type in ("Sqrt", "Pow"):
-        root *= 0.5 if after.op_type == "Sqrt" else _scalar(graph.constant(after.input[1]))
-        after = sole_reader(graph, after.output[0])
-    if points is None or after is None or after.op_type != "TopK" or min(power, root) <= 0:
+    points = fixed_value(graph, first.input[1]) if len(first.input) == 2 else None
+    if points is None or points.ndim != 2 or points.dtype not in (np.float32, np.float64):
         return None
-    if attribute(after, "largest", 1) or attribute(after, "axis", -1) not in (-1, 1):
+    if min(power, root, points.size) <= 0 or not np.isfinite(points).all():
         return None
-    k, weighted = int(_scalar(graph.constant(after.input[-1]))), graph.uses[after.output[0]] > 0
+    return Distances(first.input[0], node.output[0], points, power, root, first is node)
+
+
+def read_search(graph: Graph, node: NodeProto) -> Search | None:
+    """The search that ends at a TopK."""
+    if node.op_type != "TopK" or not (before := graph.producers.get(node.input[0])):
+        return None
+    root = 1.0
+    if before.op_type in ("Sqrt", "Pow"):
+        root = 0.5 if before.op_type == "Sqrt" else _scalar(graph.constant(before.input[1]))
+        before = graph.producers.get(before.input[0], before)
+    if root <= 0 or not (stated := read_distances(graph, before)):
+        return None
+    points, root = stated.points, root * stated.root
+    if attribute(node, "largest", 1) or attribute(node, "axis", -1) not in (-1, 1):
+        return None
+    k, weighted = int(_scalar(graph.constant(node.input[-1]))), graph.uses[node.output[0]] > 0
     most = _MOST_WEIGHTED_POINTS if weighted else _MOST_POINTS
-    fits = points.ndim == 2 and points.dtype in (np.float32, np.float64) and 0 < k <= len(points)
-    if not fits or len(points) > most or not np.isfinite(points).all():
+    if not 0 < k <= len(points) <= most:
         return None
 
-    output = sums_of(after)
+    output = sums_of(node)
     step = Steps(output)
     numbers = step("Gather", output, np.arange(k), axis=1) if weighted else output
-    head = [helper.make_node("Cast", [numbers], [after.output[1]], to=TensorProto.INT64)]
+    head = [helper.make_node("Cast", [numbers], [node.output[1]], to=TensorProto.INT64)]
     if weighted:
         sums = step("Gather", output, np.arange(k, 2 * k), axis=1)
         distances = step("Pow", sums, np.array(root, points.dtype))
-        head.append(helper.make_node("Identity", [distances], [after.output[0]]))
-    expanded = node.op_type == "CDist"
-    return Search(node.input[0], output, points, k, power, weighted, expanded, step.nodes + head)
+        head.append(helper.make_node("Identity", [distances], [node.output[0]]))
+    return Search(stated, output, k, weighted, step.nodes + head)
 
 
 def _scanned_power(graph: Graph, scan: NodeProto) -> float:

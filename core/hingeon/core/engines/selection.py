@@ -8,7 +8,16 @@ import numpy as np
 from onnx import NodeProto
 
 from hingeon.core.arrays import Array, thinned
-from hingeon.core.engines import dense, kd_tree, linear, normalized, polynomial, svm, trees
+from hingeon.core.engines import (
+    dense,
+    distances,
+    kd_tree,
+    linear,
+    normalized,
+    polynomial,
+    svm,
+    trees,
+)
 from hingeon.core.engines.base import Demand, Player, Swap
 from hingeon.core.engines.behind import behind
 from hingeon.core.engines.compact import compacted
@@ -26,10 +35,12 @@ from hingeon.core.model.prediction import Prediction
 RECOGNISERS: list[Recogniser] = [
     trees.recognise,
     trees.ballot,
+    trees.weighted_median,
     dense.recognise,
     linear.recognise,
     svm.recognise,
     kd_tree.recognise,
+    distances.recognise,
 ]
 OF_LATER_LAYERS: list[Recogniser] = [polynomial.recognise, normalized.recognise]
 """For a linear node whose input mixes columns. onnxruntime is as quick at any other such node."""

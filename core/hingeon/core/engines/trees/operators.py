@@ -1,6 +1,7 @@
 """Read the three tree operators' attributes into one form."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any
 
@@ -70,6 +71,18 @@ class Ensemble:
         tests = np.isin(self.modes, [Mode.BRANCH_EQ, Mode.BRANCH_NEQ])
         columns, levels = self.columns[tests], self.thresholds[tests]
         return {int(column): np.unique(levels[columns == column]) for column in np.unique(columns)}
+
+
+def joined(trees: Sequence[Ensemble]) -> Ensemble:
+    """All their nodes end to end, under the first one's settings."""
+    firsts = np.cumsum([0, *(len(tree.modes) for tree in trees[:-1])])
+    fields: dict[str, Any] = {}
+    for name in ("modes", "columns", "thresholds", "missing_is_true", "targets", "weights"):
+        fields[name] = np.concatenate([getattr(tree, name) for tree in trees])
+    for name in ("children", "roots", "leaves"):
+        moved = (getattr(tree, name) + first for tree, first in zip(trees, firsts, strict=True))
+        fields[name] = np.concatenate([*moved])
+    return replace(trees[0], **fields)
 
 
 def read_ensemble(node: NodeProto) -> Ensemble:

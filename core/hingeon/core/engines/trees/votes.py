@@ -5,7 +5,6 @@ A vote follows from the leaf alone, so onnxruntime works it out once for each le
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from onnx import NodeProto, helper
@@ -14,14 +13,13 @@ from hingeon.core.arrays import Array
 from hingeon.core.engines.links import sums_of
 from hingeon.core.engines.part import FLOAT32
 from hingeon.core.engines.trees.forest import build_forest
-from hingeon.core.engines.trees.operators import Ensemble, Mode, read_ensemble
+from hingeon.core.engines.trees.operators import Ensemble, Mode, joined, read_ensemble
 from hingeon.core.engines.trees.part import TreePart, recognise
 from hingeon.core.errors import RefusalError
 from hingeon.core.model.graph import Graph, Port, attribute
 from hingeon.core.model.session import Session
 
 _ROW_BY_ROW = frozenset({"ArgMax", "Cast", "Equal", "Identity", "Mul", "Where"})
-_NODE_FIELDS = ("modes", "columns", "thresholds", "missing_is_true")
 
 
 def ballot(graph: Graph, node: NodeProto) -> TreePart | None:
@@ -80,17 +78,11 @@ def _sums(tree: Ensemble, part: TreePart, count: int) -> Array:
 
 
 def _merged(trees: list[Ensemble], votes: list[Array]) -> Ensemble:
-    firsts = np.cumsum([0, *(len(tree.modes) for tree in trees[:-1])])
-    fields: dict[str, Any] = {
-        name: np.concatenate([getattr(tree, name) for tree in trees]) for name in _NODE_FIELDS
-    }
-    leaves, width = np.flatnonzero(fields["modes"] == Mode.LEAF), votes[0].shape[1]
+    whole = joined(trees)
+    leaves, width = np.flatnonzero(whole.modes == Mode.LEAF), votes[0].shape[1]
     values = np.concatenate([v[: len(t.modes)] for t, v in zip(trees, votes, strict=True)])
     return replace(
-        trees[0],
-        **fields,
-        children=np.concatenate([t.children + at for t, at in zip(trees, firsts, strict=True)]),
-        roots=firsts,
+        whole,
         leaves=leaves.repeat(width),
         targets=np.tile(np.arange(width), len(leaves)),
         weights=values[leaves].ravel().astype(np.float64),
