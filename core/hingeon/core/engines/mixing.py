@@ -10,9 +10,11 @@ from hingeon.core.engines.base import Demand, Engine
 from hingeon.core.engines.cut import CutEngine
 from hingeon.core.engines.dense import DensePart
 from hingeon.core.engines.dense_mix import TILE, Stack
+from hingeon.core.engines.linear import LinearPart
 from hingeon.core.engines.part import Part, predict
 from hingeon.core.engines.trees import mix as leaves
 from hingeon.core.engines.trees.part import TreePart
+from hingeon.core.engines.twins import bits
 from hingeon.core.model.frame import Columns, Frame
 from hingeon.core.model.prediction import Prediction
 
@@ -112,7 +114,11 @@ def _copied(own: Columns, source: Columns, owners: Array) -> _Feed:
 
     def mix(rows: Array, present: Array, donors: slice) -> Array:
         kept = present[:, players][:, None]
-        return np.where(kept, own.values[rows][:, None, None], source.values[donors])
+        ours, theirs = own.values[rows][:, None, None], source.values[donors]
+        if ours.dtype.kind != "f" or ours.dtype != theirs.dtype:
+            return np.where(kept, ours, theirs)
+        mask = -kept.astype(bits(ours).dtype)  # `np.where` branches, and takes ten times as long.
+        return np.asarray(bits(ours) & mask | bits(theirs) & ~mask).view(ours.dtype)
 
     return _Feed(mix, _COPY_COST * len(players), len(players))
 
@@ -121,6 +127,8 @@ def _through(part: Part, own: Columns, source: Columns, owners: Array) -> _Feed:
     """Any part can predict for mixtures that are written out, if it has no quicker way."""
     if isinstance(part, TreePart) and (feed := _by_leaf_words(part, own, source, owners)):
         return feed
+    if isinstance(part, LinearPart):
+        return _by_sums(part, own, source, owners)
     if isinstance(part, DensePart) and len(source.values) >= TILE:
         return _by_halves(part, own, source, owners)
     copied = _copied(own, source, owners)
@@ -131,6 +139,21 @@ def _through(part: Part, own: Columns, source: Columns, owners: Array) -> _Feed:
         return predict(part, columns).astype(part.dtype).reshape(*mixed.shape[:-1], -1)
 
     return _Feed(mix, copied.cost + part.cost([], 0), max(copied.width, part.width))
+
+
+def _by_sums(part: LinearPart, own: Columns, source: Columns, owners: Array) -> _Feed:
+    """What the row's present columns add, plus what the background's absent ones do."""
+    players = owners[own.owners]
+
+    @np.errstate(all="ignore")  # A value that is not finite gives NaN, and so is declined.
+    def mix(rows: Array, present: Array, donors: slice) -> Array:
+        kept = present[:, players, None]
+        ours = own.values[rows] @ (kept * part.weights) + part.bias
+        theirs = source.values[donors] @ (~kept * part.weights)
+        return np.add(ours.swapaxes(0, 1)[:, :, None], theirs, dtype=float).astype(part.dtype)
+
+    cost = _COPY_COST * (part.width + part.weights.size / SHARING_ROWS / 4)
+    return _Feed(mix, cost, max(part.width, part.weights.size // len(source.values)))
 
 
 def _by_halves(part: DensePart, own: Columns, source: Columns, owners: Array) -> _Feed:
@@ -144,9 +167,8 @@ def _by_halves(part: DensePart, own: Columns, source: Columns, owners: Array) ->
 
 def _by_leaf_words(part: TreePart, own: Columns, source: Columns, owners: Array) -> _Feed | None:
     forest = part.forest
-    if forest.shares_nodes:
+    if not (words := leaves.leaf_words(forest)):
         return None
-    words = leaves.leaf_words(forest)
     cost = _WORD_COST * words.values[..., 0].size
     table_bytes = 8 * len(words.columns) * (len(source.values) + SHARING_ROWS)
     if cost > 2 * part.cost([], 0) or table_bytes > _MOST_TABLE_BYTES:

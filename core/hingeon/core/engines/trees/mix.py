@@ -14,7 +14,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hingeon.core.arrays import Array, Floats
 from hingeon.core.engines.jit import kernel
-from hingeon.core.engines.trees.forest import COLUMN, FAIL, LEAF, LOW, PASS, WIDTH, Forest
+from hingeon.core.engines.trees.forest import LEAF, Forest
+from hingeon.core.engines.treeshap.paths import Paths, apply_test, build_paths
 
 _BITS = 64
 _ALL = np.uint64(2**_BITS - 1)
@@ -25,8 +26,9 @@ _TILE = 4  # Coalitions that use a word's tables while those are in the cache.
 class Words:
     """A forest as words of leaves. A *slot* is one word and one column that bears on it."""
 
+    nodes: Array
     tests: Array
-    """Rows of (slot, column, low, width)."""
+    """Rows of (slot, node, the length of its chain)."""
     spared: Array
     """(tests, 2): the leaves that are still allowed after a pass, and after a fail."""
     columns: Array
@@ -41,7 +43,7 @@ class Words:
     def allowed(self, codes: Array) -> Array:
         """(slots, rows): the leaves that each row's value in the slot's column allows."""
         allowed = np.full((len(self.columns), len(codes)), _ALL)
-        _rule_out(self.tests, self.spared, codes.T.astype(np.uint32, order="C"), allowed)
+        _rule_out(self.nodes, self.tests, self.spared, np.array(codes.T, order="C"), allowed)
         return allowed
 
     def mix(self, own: Array, given: Array, present: Array) -> Floats:
@@ -56,39 +58,41 @@ class Words:
         return sums.transpose(1, 0, 3, 2)
 
 
-_KNOWN: WeakKeyDictionary[Forest, Words] = WeakKeyDictionary()
+_KNOWN: WeakKeyDictionary[Forest, Words | None] = WeakKeyDictionary()
 
 
-def leaf_words(forest: Forest) -> Words:
-    """For forests that share no nodes, where each subtree's leaves are a run."""
+def leaf_words(forest: Forest) -> Words | None:
+    """None where `build_paths` cannot make each subtree's leaves a run."""
     if forest not in _KNOWN:
-        _KNOWN[forest] = _pack(forest)
+        anyone = np.zeros(forest.column_count, np.int64)
+        paths = build_paths(forest, anyone, anyone)
+        _KNOWN[forest] = paths and _pack(forest, paths)
     return _KNOWN[forest]
 
 
-def _pack(forest: Forest) -> Words:
-    nodes, is_leaf = forest.nodes, forest.nodes[:, COLUMN] == LEAF
+def _pack(forest: Forest, paths: Paths) -> Words:
+    steps, starts = paths.steps[:-1], np.r_[paths.roots, len(paths.steps) - 1]
+    is_leaf = steps["column"] == LEAF
     before = np.r_[0, np.cumsum(is_leaf)]
-    counts = -(-np.diff(before[forest.starts]) // _BITS)
-    padding = _BITS * (np.cumsum(counts) - counts) - before[forest.starts[:-1]]
-    first = before[:-1] + np.repeat(padding, np.diff(forest.starts))
-    last_node = nodes[:, PASS:].max(axis=1)
-    for _ in range(forest.most_depth.bit_length()):
-        last_node = last_node[last_node]
-    last = first[last_node]
+    counts = -(-np.diff(before[starts]) // _BITS)
+    padding = _BITS * (np.cumsum(counts) - counts) - before[starts[:-1]]
+    first = before[:-1] + np.repeat(padding, np.diff(starts))
+    last = first[steps["end"] - 1]
 
-    # A node has one test for each word that its subtree reaches into.
+    # A step has one test for each word that its subtree reaches into.
     reach = np.where(is_leaf, 0, last // _BITS - first // _BITS + 1)
-    node = np.repeat(np.arange(len(nodes)), reach)
-    word = first[node] // _BITS + np.arange(len(node)) - (np.cumsum(reach) - reach)[node]
-    lost = nodes[node][:, [FAIL, PASS]]
+    step = np.repeat(np.arange(len(steps)), reach)
+    word = first[step] // _BITS + np.arange(len(step)) - (np.cumsum(reach) - reach)[step]
+    lost = np.column_stack([steps["end"][step + 1], step + 1])  # The side that passes comes first.
     low, high = ((edge[lost] - _BITS * word[:, None]).clip(0, _BITS) for edge in (first, last + 1))
     below = np.array([2**count - 1 for count in range(_BITS + 1)], np.uint64)
-    keys, slot = np.unique(word * forest.column_count + nodes[node, COLUMN], return_inverse=True)
+    keys, slot = np.unique(word * forest.column_count + steps["column"][step], return_inverse=True)
     values = np.zeros((counts.sum(), forest.values.shape[1], _BITS + 1))
-    values[first[is_leaf] // _BITS, :, first[is_leaf] % _BITS] = forest.values[is_leaf]
+    leaves = forest.values[steps["node"][is_leaf]]
+    values[first[is_leaf] // _BITS, :, first[is_leaf] % _BITS] = leaves
     return Words(
-        tests=np.column_stack([slot, nodes[node][:, [COLUMN, LOW, WIDTH]]]).astype(np.uint32),
+        nodes=forest.nodes,
+        tests=np.column_stack([slot, steps["node"][step], steps["tests"][step]]).astype(np.int32),
         spared=np.ascontiguousarray(~(below[high] ^ below[low])),
         columns=keys % forest.column_count,
         starts=np.searchsorted(keys // forest.column_count, np.arange(len(values) + 1)),
@@ -99,12 +103,13 @@ def _pack(forest: Forest) -> Words:
 
 
 @kernel
-def _rule_out(tests: Array, spared: Array, by_column: Array, allowed: Array) -> None:
+def _rule_out(nodes: Array, tests: Array, spared: Array, by_column: Array, allowed: Array) -> None:
+    passes = np.empty(by_column.shape[1], np.uint8)
     for at in range(len(tests)):
-        leaves, codes = allowed[tests[at, 0]], by_column[tests[at, 1]]
-        low, width, if_pass, if_fail = tests[at, 2], tests[at, 3], spared[at, 0], spared[at, 1]
-        for row in range(len(codes)):
-            leaves[row] &= if_pass if np.uint32(codes[row] - low) < width else if_fail
+        apply_test(nodes, tests[at, 1], tests[at, 2], by_column, passes)
+        slot, if_pass, if_fail = tests[at, 0], spared[at, 0], spared[at, 1]
+        for row in range(len(passes)):
+            allowed[slot, row] &= if_pass if passes[row] else if_fail
 
 
 @kernel

@@ -147,8 +147,9 @@ def _walk_trees(
             depth += rows_passed + passed > 0
 
         for row in range(count):
-            for output in range(values.shape[1]):
-                own[row, first + output] += values[leaves[row], output]
+            leaf, offset = unsigned(leaves[row]), unsigned(first)
+            for output in range(unsigned(values.shape[1])):
+                own[row, offset + output] += values[leaf, output]
         if values.shape[1] == 1:  # With more, comparing them costs more than it saves.
             finished = _keep_changes(ended[:finished], ended_at, leaves, values)
         for at in range(finished):
