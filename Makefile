@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-BENCHMARKS := trees families scale reading reliance intervals coverage global_methods shap \
+BENCHMARKS := trees families shapes scale reading reliance intervals coverage global_methods shap \
 	explainers gradients interfaces load report
 
 .PHONY: demo serve test check format bench openapi lock

@@ -49,7 +49,7 @@ _CNN = """
 """
 
 
-def _fitted(model: Any, table: Callable[[], tables.Table], training_rows: int) -> Fitted:
+def fitted(model: Any, table: Callable[[], tables.Table], training_rows: int) -> Fitted:
     x, y = table()
     train = x[:training_rows]
     if all(kind.kind == "f" for kind in x.dtypes):
@@ -61,12 +61,12 @@ def _fitted(model: Any, table: Callable[[], tables.Table], training_rows: int) -
     return model, exported.SerializeToString(), x[training_rows:], y[training_rows:]
 
 
-def _scaled(model: Any, rows: int, features: int, training_rows: int) -> Fitted:
+def scaled(model: Any, rows: int, features: int, training_rows: int) -> Fitted:
     def table() -> tables.Table:
         x, y = tables.synthetic(rows, features)
         return x, y if is_classifier(model) else y + x["f0"].to_numpy(float) / x["f0"].std()
 
-    return _fitted(make_pipeline(StandardScaler(), model), table, training_rows)
+    return fitted(make_pipeline(StandardScaler(), model), table, training_rows)
 
 
 def _with_strings(model: Any) -> Fitted:
@@ -78,7 +78,7 @@ def _with_strings(model: Any) -> Fitted:
         (OneHotEncoder(handle_unknown="ignore"), words),
         sparse_threshold=0,
     )
-    return _fitted(make_pipeline(steps, model), lambda: (x, (delay > 15).astype(int)), 20_000)
+    return fitted(make_pipeline(steps, model), lambda: (x, (delay > 15).astype(int)), 20_000)
 
 
 def _cnn() -> Fitted:
@@ -107,9 +107,9 @@ def _mlp(*layers: int) -> MLPClassifier:
 
 _BRIER = "neg_brier_score"
 _JOBS: dict[str, tuple[Callable[[], Fitted], str, float]] = {
-    "Ridge with a scaler": (partial(_scaled, Ridge(), 220_000, 100, 20_000), "r2", 15),
+    "Ridge with a scaler": (partial(scaled, Ridge(), 220_000, 100, 20_000), "r2", 15),
     "Logistic with a scaler": (
-        partial(_scaled, LogisticRegression(), 220_000, 100, 20_000),
+        partial(scaled, LogisticRegression(), 220_000, 100, 20_000),
         _BRIER,
         15,
     ),
@@ -119,23 +119,23 @@ _JOBS: dict[str, tuple[Callable[[], Fitted], str, float]] = {
         "roc_auc",
         10,
     ),
-    "RBF SVR": (partial(_scaled, SVR(), 20_000, 30, 4_000), "r2", 10),
+    "RBF SVR": (partial(scaled, SVR(), 20_000, 30, 4_000), "r2", 10),
     "RBF SVC with probabilities": (
-        partial(_scaled, SVC(probability=True, random_state=0), 20_000, 30, 4_000),
+        partial(scaled, SVC(probability=True, random_state=0), 20_000, 30, 4_000),
         _BRIER,
         10,
     ),
-    "Nearest neighbours": (partial(_scaled, KNeighborsClassifier(), 30_000, 30, 5_000), _BRIER, 3),
-    "MLP 100→100": (partial(_scaled, _mlp(100), 120_000, 100, 20_000), _BRIER, 4),
-    "MLP 100→128→64": (partial(_scaled, _mlp(128, 64), 120_000, 100, 20_000), _BRIER, 2),
+    "Nearest neighbours": (partial(scaled, KNeighborsClassifier(), 30_000, 30, 5_000), _BRIER, 3),
+    "MLP 100→100": (partial(scaled, _mlp(100), 120_000, 100, 20_000), _BRIER, 4),
+    "MLP 100→128→64": (partial(scaled, _mlp(128, 64), 120_000, 100, 20_000), _BRIER, 2),
     "Polynomial ridge": (
-        partial(_scaled, make_pipeline(PolynomialFeatures(), Ridge()), 120_000, 20, 20_000),
+        partial(scaled, make_pipeline(PolynomialFeatures(), Ridge()), 120_000, 20, 20_000),
         "r2",
         1.1,
     ),
     "PCA into boosted trees": (
         partial(
-            _scaled,
+            scaled,
             make_pipeline(PCA(10), GradientBoostingClassifier(random_state=0)),
             120_000,
             30,
@@ -146,7 +146,7 @@ _JOBS: dict[str, tuple[Callable[[], Fitted], str, float]] = {
     ),
     "PCA into a forest": (
         partial(
-            _scaled,
+            scaled,
             make_pipeline(PCA(10), RandomForestClassifier(random_state=0)),
             60_000,
             30,
@@ -156,7 +156,7 @@ _JOBS: dict[str, tuple[Callable[[], Fitted], str, float]] = {
         1.1,
     ),
     "Normalizer into logistic": (
-        partial(_scaled, make_pipeline(Normalizer(), LogisticRegression()), 220_000, 50, 20_000),
+        partial(scaled, make_pipeline(Normalizer(), LogisticRegression()), 220_000, 50, 20_000),
         _BRIER,
         1.1,
     ),

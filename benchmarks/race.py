@@ -36,6 +36,7 @@ class Race:
     floor: float
     groups: dict[str, list[str]] = field(default_factory=dict)
     logits: bool = False
+    native_only: bool = False
 
 
 def run_races(races: Iterable[Race]) -> None:
@@ -126,7 +127,7 @@ def _peers(race: Race) -> dict[str, Callable[[int, int], np.ndarray]]:
     if race.native is None:
         return peers
     native = {f"native, n_jobs={n_jobs}": peer(race.native, n_jobs) for n_jobs in (1, CORES)}
-    return native | peers
+    return native if race.native_only else native | peers
 
 
 def _grouped(

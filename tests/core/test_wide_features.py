@@ -10,17 +10,21 @@ import pandas as pd
 import pytest
 from onnx import helper
 from sklearn.compose import make_column_transformer
+from sklearn.decomposition import TruncatedSVD
 from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.inspection import permutation_importance
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder
+from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
 
-from hingeon.core import explain
+from hingeon.core import RefusalError, explain
 from hingeon.core.data import as_table
 from hingeon.core.engines import compact
+from hingeon.core.engines.trees.projected import ProjectedPart
+from hingeon.core.model.session import Session
 from tests.core.test_engines import assert_agrees, study_of, swap_of
 from tests.families import forest, logistic, mlp
 from tests.graphs import export, graph
@@ -46,6 +50,7 @@ ENCODERS = {
     "one-hot": lambda: [(one_hot(), ["town"]), (one_hot(), ["shop"])],
     "first dropped": lambda: [(one_hot(drop="first"), ["town"])],
     "twice": lambda: [(one_hot(), ["town"]), (one_hot(), ["town"])],
+    "centred": lambda: [(make_pipeline(one_hot(sparse_output=False), StandardScaler()), ["town"])],
     "scaled": lambda: [(make_pipeline(one_hot(), MaxAbsScaler()), ["town"])],
     "tf-idf": lambda: [(TfidfVectorizer(), "text"), (one_hot(), ["town"])],
     "counts": lambda: [(CountVectorizer(ngram_range=(1, 2)), "text")],
@@ -55,6 +60,7 @@ ESTIMATORS = {
     "forest": lambda: forest().set_params(max_depth=None),
     "boosted": lambda: GradientBoostingClassifier(n_estimators=15, max_depth=5, random_state=0),
     "dense": lambda: mlp(MLPClassifier, 8, 5),
+    "projected": lambda: make_pipeline(TruncatedSVD(2, random_state=0), forest()),
 }
 every_encoder = pytest.mark.parametrize("encoder", ENCODERS)
 
@@ -76,6 +82,7 @@ def test_the_numbers_are_scikit_learns(encoder, estimator):
     study = study_of(model, as_table(x, y), {"target": "y"})
     assert study.choose_engine().note is None
     assert study.engine.parts[0].input.endswith("compact input")
+    assert (estimator == "projected") == isinstance(study.engine.parts[0], ProjectedPart)
     assert_agrees(study, swap_of(study, [(0, study.frame.width - 1), (1,)]))
     options = {"scoring": "neg_brier_score", "n_repeats": 3}
     expected = permutation_importance(native, x, y, random_state=0, **options).importances_mean
@@ -153,3 +160,44 @@ def test_the_wide_columns_are_never_held_for_all_rows(estimator):
         assert tracemalloc.get_traced_memory()[1] < len(x) * 2000  # A byte a cell.
     finally:
         tracemalloc.stop()
+
+
+def test_a_linear_kernel_takes_a_code():
+    x, y = table(0)
+    steps = make_column_transformer((one_hot(sparse_output=False), ["town"]))
+    model = export(make_pipeline(steps, SVC(kernel="linear")).fit(x, y), x)
+    study = study_of(model, as_table(x, y), {"target": "y"})
+    assert study.choose_engine().name == "linear"
+    assert_agrees(study, swap_of(study))
+
+
+def test_an_embedding_is_left_as_it_is():
+    body = "rows = Gather(table, x)  flat = Flatten(rows)  y = MatMul(flat, w)"
+    model = graph("(int64[N, 2] x) => (y)", body, table=np.eye(32), w=np.ones((64, 1)))
+    study = study_of(model, as_table(np.arange(32).reshape(16, 2)), {})
+    assert study.fast_engine.parts[0].input == "flat"
+
+
+def test_a_text_that_the_graph_drops_shifts_no_other_rows_counts():
+    proto, (x, y) = onnx.load_from_string(fitted("counts", "linear")[1]), table(1, 3000)
+    [lower] = (node for node in proto.graph.node if node.op_type == "StringNormalizer")
+    lower.attribute.append(helper.make_attribute("stopwords", ["none"]))
+    x.loc[1501, "text"] = "none"
+    with pytest.raises(RefusalError):
+        explain(proto, x, y)
+
+
+def test_a_projection_that_lands_on_a_threshold_goes_onnxruntimes_way():
+    """Each threshold is a value that onnxruntime's own sums give, and ours may miss by a digit."""
+    _, model = fitted("tf-idf", "projected")
+    x, proto = table(1)[0], onnx.load_from_string(model)
+    study = study_of(model, as_table(x), {})
+    [trees] = (node for node in proto.graph.node if node.op_type.startswith("Tree"))
+    session = Session(study.model.graph, study.model.inputs, trees.input)
+    [sums] = session.run(study.runtime.runner.shaped(study.frame.tensors())).values()
+    stated = {each.name: each for each in trees.attribute}
+    columns = stated["nodes_featureids"].ints
+    stated["nodes_values"].floats[:] = sums[np.arange(len(columns)) % 140, columns]
+    study = study_of(proto, as_table(x), {})
+    assert study.choose_engine().note is None
+    assert_agrees(study, swap_of(study))

@@ -1,5 +1,6 @@
 """Whatever dies while a job runs, the job ends as if nothing had happened."""
 
+import os
 import signal
 import threading
 import time
@@ -237,6 +238,12 @@ def test_ctrl_c_answers_waiting_callers_and_leaves_no_process_behind():
 
 def test_a_first_start_runs_jobs_while_it_compiles_and_leaves_no_process_behind(tmp_path, service):
     with serve(env={"NUMBA_CACHE_DIR": tmp_path}, probe="livez") as new, new.client() as client:
+        own = os.nice(0)
+        compiler = until(lambda: [each for each in new.daemon.descendants() if each.nice() > own])[
+            0
+        ]
+        compiler.kill()
+        until(lambda: not compiler.is_running())  # Another takes its place.
         first = run(client, small())
         assert "No worker" in refused(client.get("/readyz"), 503, "unavailable")
         descendants = new.daemon.descendants()

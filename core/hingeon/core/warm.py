@@ -60,6 +60,13 @@ _DISTANCES = """
     }> (x, points)
     distances = Transpose(each)  y = ReduceMin <axes = [1]> (distances)
 """
+_PROJECTED = f"""
+    whole = Round(x)
+    codes = ai.onnx.ml.OneHotEncoder <cats_int64s = {[*range(-8, 8)]}> (whole)
+    wide = Flatten(codes)
+    w = Constant <value = float[32, 2] {{ {", ".join("1" * 64)} }}> ()  narrow = MatMul(wide, w)
+    {_TREE.replace("(x)", "(narrow)")}
+"""
 _RANKED = {
     "task": "classification",
     "output_kind": "logit",
@@ -67,7 +74,7 @@ _RANKED = {
 }
 _AUDITS: list[tuple[str, dict[str, object]]] = [
     *((body, {}) for body in (_TREE, _LINEAR, _DOUBLE, _SQUARE, _NETWORK, _SVM, _NEIGHBOURS)),
-    (_DISTANCES, {}),
+    *((body, {}) for body in (_DISTANCES, _PROJECTED)),
     (_TREE, {"methods": ["impurity", {"method": "impurity", "measure": "loss_change"}]}),
     (_TREE, {"methods": ["shap_interactions", {"method": "shap", "algorithm": "kernel"}, "shap"]}),
     (_TREE, {"methods": [{"method": "shap", "perturbation": "path_dependent"}]}),

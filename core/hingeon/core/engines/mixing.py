@@ -143,7 +143,8 @@ def _through(part: Part, own: Columns, source: Columns, owners: Array) -> _Feed:
 
 def _by_sums(part: LinearPart, own: Columns, source: Columns, owners: Array) -> _Feed:
     """What the row's present columns add, plus what the background's absent ones do."""
-    players = owners[own.owners]
+    constant = np.all([(each.values == own.values[0]).all(axis=0) for each in (own, source)], 0)
+    players = np.where(constant, -1, owners[own.owners])  # Always present, so it gets exactly 0.
 
     @np.errstate(all="ignore")  # A value that is not finite gives NaN, and so is declined.
     def mix(rows: Array, present: Array, donors: slice) -> Array:

@@ -16,7 +16,7 @@ from hingeon.core.model.graph import Graph
 FLOAT32 = np.dtype(np.float32)
 ROUNDING = 1e-6
 """How far float32 takes a sum, at most in practice, as a share of its terms' magnitudes."""
-_BATCH_VALUES, _BATCH_ROWS = 2**18, 8192
+_BATCH_VALUES, _BATCH_ROWS, _STRIP_VALUES = 2**18, 8192, 2**19
 
 
 @dataclass(frozen=True)
@@ -118,6 +118,17 @@ def predict(part: Part, columns: Columns) -> Array:
     count = len(columns.values)
     nobody = np.empty((0, count), np.int32)
     return part.swap(ColumnSwap(columns, slice(0, count), [], columns, nobody))[0]
+
+
+def in_strips(
+    swap: ColumnSwap, run: Callable[[ColumnSwap], tuple[Array, Array]], inner: int, width: int
+) -> tuple[Array, Array]:
+    """`Part.swap`, a few rows at a time, for one that goes by way of `inner` values a row."""
+    count, values_a_row = swap.donors.shape[1], (1 + len(swap.places) * len(swap.donors)) * inner
+    own, swapped = np.empty((count, width)), swap.stack(width, float)
+    for some in spans(count, max(_STRIP_VALUES // values_a_row, 32)):
+        own[some], swapped[:, :, some] = run(swap.strip(some))
+    return own, swapped
 
 
 def swap_whole_rows(

@@ -25,6 +25,8 @@ from hingeon.core.engines.costs import row_cost
 from hingeon.core.engines.cut import CutEngine
 from hingeon.core.engines.part import Part, Recogniser
 from hingeon.core.engines.runtime import OVERHEAD, RuntimeEngine
+from hingeon.core.engines.trees.part import TreePart
+from hingeon.core.engines.trees.projected import ProjectedPart
 from hingeon.core.errors import RefusalError
 from hingeon.core.model.frame import Frame
 from hingeon.core.model.graph import reads
@@ -66,11 +68,26 @@ def fast_engine(runtime: RuntimeEngine, lineage: Lineage) -> CutEngine | None:
     for node in reversed(model.graph.nodes):
         if needed.isdisjoint(node.output) or not lineage.owners.keys().isdisjoint(node.output):
             continue
-        if part := _reachable_part(model, node, columnwise):
+        if part := _projected(model, lineage, node) or _reachable_part(model, node, columnwise):
             parts.append(compacted(lineage, part))
         else:
             needed.update(reads(node))
     return CutEngine(runtime, lineage, parts[::-1]) if parts else None
+
+
+def _projected(model: Model, lineage: Lineage, node: NodeProto) -> ProjectedPart | None:
+    """Trees that read nothing but a layer of wide features."""
+    if node.op_type not in trees.OPERATORS or node.input[0] in lineage.owners:
+        return None
+    layer = model.graph.origin(node.input[0], frozenset({"Identity"}))
+    if layer is None or layer.op_type != "MatMul" or layer.input[0] not in lineage.owners:
+        return None
+    line, forest = part_for(model, layer), part_for(model, node)
+    if not isinstance(line, linear.LinearPart) or not isinstance(forest, TreePart):
+        return None
+    narrow = compacted(lineage, line)
+    fits = line.output == forest.input and 4 * len(narrow.weights) < len(line.weights)
+    return ProjectedPart(narrow, forest) if fits else None
 
 
 def _reachable_part(model: Model, node: NodeProto, columnwise: set[str]) -> Part | None:

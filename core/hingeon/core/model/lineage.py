@@ -17,10 +17,12 @@ from hingeon.core.model.frame import Columns, Frame
 from hingeon.core.model.graph import CARRIERS, Port, attribute
 from hingeon.core.model.inputs import Feed
 from hingeon.core.model.model import Model
+from hingeon.core.model.runner import no_rows_error
 from hingeon.core.model.session import Session
 from hingeon.core.model.tags import ROWS, Settled, follow
 
-_MOVERS = CARRIERS | {"ArrayFeatureExtractor", "Gather", "Slice", "Split"}
+_SPARSE_CODERS = ("OneHotEncoder", "TfIdfVectorizer")
+_MOVERS = CARRIERS | {"ArrayFeatureExtractor", "Concat", "Gather", "Slice", "Split"}
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,9 @@ class Lineage:
             name: tag[0] for name, tag in tags.items() if tag.shape[:1] == (ROWS,)
         }
         """For each column-wise tensor, one row's feature numbers, in the row's shape."""
+        coders = (node for node in model.graph.nodes if node.op_type in _SPARSE_CODERS)
+        self.encoded = [f for node in coders for f in np.unique(tags.get(node.output[0], []))]
+        """The features that are turned into one-hot codes or word counts."""
         self._feature_count = first
         self._defined: dict[str, Callable[[Frame], Array]] = {}
         self.memo = Memo()
@@ -98,7 +103,10 @@ class Lineage:
         session = model.memo.get(key, lambda: Session(model.graph, ports, [tensor]))
         for rows in spans(len(frame), 2**18 // max(width, frame.width)):
             feeds = {n: frame.inputs[n].values[rows].reshape(self._shapes[n]) for n in ports}
-            yield rows, session.run(feeds)[tensor].reshape(-1, width)
+            block, count = session.run(feeds)[tensor], rows.stop - rows.start
+            if block.size != count * width:  # As when a text is dropped for being a stop word.
+                raise no_rows_error()
+            yield rows, block.reshape(count, width)
 
     def sources(self, tensor: str) -> Sources:
         """Looks back no further than to tensors with one column for each of their features."""
@@ -124,9 +132,9 @@ class Lineage:
 
     def _moved_by(self, node: NodeProto) -> list[str]:
         """The tensors that a node only moves, if they spread a feature over several columns."""
-        kind, kept = node.op_type, attribute(node, "to", TensorProto.FLOAT) == TensorProto.FLOAT
-        moved = node.input[:] if kind == "Concat" else node.input[: kind in _MOVERS and kept]
-        if not moved or not all(name in self.owners for name in moved):
+        to_float = attribute(node, "to", TensorProto.FLOAT) == TensorProto.FLOAT
+        moved = node.input[:] if node.op_type == "Concat" else node.input[:1]
+        if node.op_type not in _MOVERS or not to_float or not self.owners.keys() >= set(moved):
             return []
         owners = np.concatenate([self.owners[name].ravel() for name in moved])
         return moved if len(np.unique(owners)) < len(owners) else []

@@ -40,7 +40,7 @@ class Runner:
         try:
             return {name: np.concatenate([b[name] for b in batches]) for name in batches[0]}
         except ValueError:
-            raise _no_rows_error() from None
+            raise no_rows_error() from None
 
     def shaped(self, tensors: Mapping[str, Array]) -> Arrays:
         """(rows, columns) inputs in the shapes that the model declares."""
@@ -52,7 +52,7 @@ class Runner:
         padded = rows if size == count else np.resize(np.arange(rows.start, rows.stop), size)
         raw = self.model.session.run(self.shaped({n: v[padded] for n, v in tensors.items()}))
         if any(raw[name].size % size or not raw[name].size for name in self.outputs):
-            raise _no_rows_error()
+            raise no_rows_error()
         return {name: raw[name].reshape(size, -1)[:count] for name in self.outputs}
 
 
@@ -122,7 +122,7 @@ def _agree(one: Arrays, other: Arrays) -> bool:
     return True
 
 
-def _no_rows_error() -> RefusalError:
+def no_rows_error() -> RefusalError:
     return RefusalError(
         "unsupported_model",
         "The model does not give the same number of values for every row, so its output cannot "

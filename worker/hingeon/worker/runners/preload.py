@@ -52,6 +52,17 @@ def main(worker: socket.socket, *, lasting: bool) -> None:
         os.nice(_BEHIND_JOBS)
         warm.load_kernels()
 
+    def warm_up() -> bool:
+        nonlocal compiler
+        ended, status = os.waitpid(compiler, os.WNOHANG) if compiler else (0, 0)
+        if ended and os.WIFSIGNALED(status):  # Compiling here would hold up every runner.
+            compiler = fork(compile_kernels)
+        elif ended:
+            warm.load_kernels()
+            gc.freeze()
+            return True
+        return False
+
     warm.one_thread()
     jit.start()
     compiler = fork(compile_kernels) if lasting else None
@@ -68,12 +79,11 @@ def main(worker: socket.socket, *, lasting: bool) -> None:
             if number == FORK:
                 with Connection(attached[0]) as line:
                     answer = fork(partial(child.serve, line))
-            elif number != WARM_UP:
+            elif number == WARM_UP:
+                answer = warm_up()
+            else:
                 os.kill(number, signal.SIGKILL)
                 answer = os.waitstatus_to_exitcode(os.waitpid(number, 0)[1])
-            elif answer := os.waitpid(compiler, os.WNOHANG)[0] if compiler else 0:
-                warm.load_kernels()
-                gc.freeze()
             worker.sendall(NUMBER.pack(answer))
     finally:
         os.killpg(os.getpid(), signal.SIGKILL)  # The worker is gone, so all its runners go.

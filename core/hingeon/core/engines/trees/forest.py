@@ -53,6 +53,12 @@ class Forest:
             _encode(by_column, self.edges, self.edge_starts, codes[rows])
         return codes
 
+    def near_edges(self, values: Array, codes: Array, absolute: float, relative: float) -> Array:
+        """The rows with a value that is missing, or so close to an end of its code's range."""
+        near = np.zeros(len(values), np.bool_)
+        _mark_near(values, codes, self.edges, self.edge_starts, absolute, relative, near)
+        return near
+
 
 def regrouped(forest: Forest, columns: Array, levels: Array) -> Forest:
     """The same trees on fewer columns. `columns` has the new place of each that they split on.
@@ -234,3 +240,22 @@ def _encode(by_column: Floats, edges: Floats, edge_starts: Array, codes: Array) 
             left -= int(half)
         for row, value in enumerate(values):
             codes[row, column] = 0 if np.isnan(value) else np.int64(below[row]) + 1
+
+
+@kernel
+def _mark_near(
+    values: Array,
+    codes: Array,
+    edges: Floats,
+    edge_starts: Array,
+    absolute: float,
+    relative: float,
+    near: Array,
+) -> None:
+    for row in range(len(codes)):
+        for column in range(codes.shape[1]):
+            value, above = values[row, column], edge_starts[column] + codes[row, column] - 1
+            low = edges[above - 1] if above > edge_starts[column] else -np.inf
+            high = edges[above] if above < edge_starts[column + 1] and len(edges) else np.inf
+            gap = absolute + relative * abs(value)
+            near[row] |= not low + gap < value < high - gap

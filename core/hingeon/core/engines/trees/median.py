@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 from onnx import NodeProto, helper
 
-from hingeon.core.arrays import Array, Floats, spans
+from hingeon.core.arrays import Array, Floats
 from hingeon.core.engines.jit import kernel
 from hingeon.core.engines.links import sums_of
-from hingeon.core.engines.part import FLOAT32, ColumnSwap
+from hingeon.core.engines.part import FLOAT32, ColumnSwap, in_strips
 from hingeon.core.engines.trees.forest import build_forest
 from hingeon.core.engines.trees.operators import Ensemble, joined, read_ensemble
 from hingeon.core.engines.trees.part import TreePart
@@ -20,7 +20,6 @@ _STEPS = [  # As skl2onnx writes them, from the trees' values to their median.
     *("Mul", "TopK", "ArrayFeatureExtractor", "Reshape", "CumSum", "ArrayFeatureExtractor"),
     *("Mul", "Less", "Cast", "ArgMin", "GatherElements", "GatherElements"),
 ]
-_BLOCK_VALUES = 2**19
 _COMPARISON = 3e-9  # Seconds for each tree.
 
 
@@ -45,14 +44,12 @@ class MedianPart:
         return self._trees.cost(places, draws) + median * (1 + len(places) * draws)
 
     def swap(self, swap: ColumnSwap) -> tuple[Array, Array]:
-        count = swap.donors.shape[1]
-        own, swapped = np.empty((count, 1)), swap.stack(1, float)
-        values_a_row = max(len(swap.places) * len(swap.donors), 1) * len(self._weights)
-        for some in spans(count, max(_BLOCK_VALUES // values_a_row, 32)):
-            before, after = self._trees.swap(swap.strip(some))
-            found = medians(before, after.reshape(-1, *before.shape), self._weights)
-            own[some, 0], swapped[:, :, some, 0] = found[0], found[1:].reshape(after.shape[:3])
-        return own, swapped
+        return in_strips(swap, self._strip, len(self._weights), 1)
+
+    def _strip(self, swap: ColumnSwap) -> tuple[Array, Array]:
+        own, swapped = self._trees.swap(swap)
+        found = medians(own, swapped.reshape(-1, *own.shape), self._weights)[..., None]
+        return found[0], found[1:].reshape(*swapped.shape[:3], 1)
 
 
 def weighted_median(graph: Graph, node: NodeProto) -> MedianPart | None:
