@@ -16,7 +16,7 @@ from hingeon.core import explain
 from hingeon.core.data import as_table
 from hingeon.core.engines import cut
 from hingeon.core.engines.base import Demand, Swap
-from hingeon.core.engines.kd_tree import KdTreePart
+from hingeon.core.engines.boxes import Boxes, BoxPart
 from hingeon.core.library import as_model
 from hingeon.core.limits import Limits
 from hingeon.core.model.frame import Frame
@@ -147,7 +147,7 @@ def test_strips_of_rows_give_the_same_digits(name, monkeypatch):
         "svr",
         "svc, 4 classes",
         "knn, minkowski",
-        "knn, k-d tree",
+        "knn, boxes",
         "gaussian process",
         "adaboost",
         "polynomial",
@@ -254,9 +254,9 @@ def test_a_heavy_tail_on_features_with_few_values_stays_with_onnxruntime():
     assert [(each.name, each.note) for each in choices] == [("onnxruntime", None), ("dense", None)]
 
 
-@pytest.mark.parametrize("name", [name for name in TABLE if "k-d tree" in name])
-def test_many_points_of_few_columns_get_a_k_d_tree(name):
-    assert isinstance(study_for(name).engine.parts[0], KdTreePart)
+@pytest.mark.parametrize("name", [name for name in TABLE if "boxes" in name])
+def test_many_points_of_few_columns_go_into_boxes(name):
+    assert isinstance(study_for(name).engine.parts[0], BoxPart)
 
 
 def test_a_median_that_rounding_picks_is_onnxruntimes():
@@ -266,3 +266,12 @@ def test_a_median_that_rounding_picks_is_onnxruntimes():
     study = study_of(export(boosted, x), as_table(numbers(1)), {})
     assert study.choose_engine().name == "trees"
     assert_agrees(study, swap_of(study))
+
+
+@pytest.mark.parametrize(("count", "power"), [(7, 2), (64, 1), (65, 2), (1000, 1), (1000, 2)])
+def test_boxes_hold_the_nearest_points(count, power):
+    points, rows = np.split(np.random.default_rng(count).normal(size=(count + 50, 3)) ** 3, [count])
+    sums, found, _ = Boxes.of(points, float(power)).nearest(rows, 6)
+    every = (abs(rows[:, None] - points) ** power).sum(axis=2)
+    np.testing.assert_array_equal(found, every.argsort(axis=1)[:, :6])
+    np.testing.assert_allclose(sums, np.sort(every, axis=1)[:, :6], rtol=1e-12)

@@ -1,4 +1,4 @@
-"""Get a process ready before its first job. Kernels load by auditing tiny models that use them."""
+"""Get a process ready before its first job. Most kernels load by auditing a tiny model."""
 
 from contextlib import suppress
 from importlib.util import find_spec
@@ -8,6 +8,7 @@ import onnx.parser
 import pyarrow
 from threadpoolctl import threadpool_limits
 
+from hingeon.core.engines.boxes import Boxes
 from hingeon.core.engines.trees.median import medians
 from hingeon.core.gradients import winograd
 from hingeon.core.library import explain
@@ -103,6 +104,7 @@ def load_kernels() -> None:
     for body, fields in _AUDITS:
         model = onnx.parser.parse_model(f"{_HEADER} {{ {body} }}")
         explain(model, x, x[:, 0] > 0 if "task" in fields else np.arange(len(x)) % 3, **fields)  # type: ignore[arg-type]
+    Boxes.of(x, 2.0).nearest(x, 1)
     medians(np.zeros((1, 1)), np.zeros((0, 1, 1)), np.ones(1))
     if find_spec("jax"):
         image = np.zeros((1, 1, 1, winograd.LANES), np.float32)

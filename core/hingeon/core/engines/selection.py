@@ -9,9 +9,9 @@ from onnx import NodeProto
 
 from hingeon.core.arrays import Array, thinned
 from hingeon.core.engines import (
+    boxes,
     dense,
     distances,
-    kd_tree,
     linear,
     normalized,
     polynomial,
@@ -41,7 +41,7 @@ RECOGNISERS: list[Recogniser] = [
     dense.recognise,
     linear.recognise,
     svm.recognise,
-    kd_tree.recognise,
+    boxes.recognise,
     distances.recognise,
 ]
 OF_LATER_LAYERS: list[Recogniser] = [polynomial.recognise, normalized.recognise]
