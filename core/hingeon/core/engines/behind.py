@@ -57,7 +57,7 @@ class Behind:
         mixed = session.run({self.input: fed})[end]
         if mixed.ndim != 2 or len(mixed) != len(fed):
             raise ValueError("the steps do not give one row of values for each row")
-        return Columns(mixed[: len(values)], np.full(mixed.shape[1], -1))
+        return Columns.unowned(mixed[: len(values)])
 
 
 def behind(graph: Graph, node: NodeProto, inner: Part, columnwise: set[str]) -> Behind | None:

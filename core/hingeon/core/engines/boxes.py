@@ -96,7 +96,7 @@ class BoxPart:
         tame = abs(rows).max(axis=1) < largest_value(rows.shape[1], self._boxes.power)
         cells, clear, _ = self._nearest(np.where(tame[:, None], rows, 0))
         if (left := ~(clear & tame)).any():
-            cells[left] = predict(self._scan, Columns(rows[left], np.full(rows.shape[1], -1)))
+            cells[left] = predict(self._scan, Columns.unowned(rows[left]))
         return cells
 
     def _nearest(self, rows: Array) -> tuple[Floats, Array, int]:

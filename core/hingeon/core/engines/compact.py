@@ -81,7 +81,7 @@ def _by_levels(lineage: Lineage, part: TreePart) -> TreePart:
     """Each one-hot code becomes one column, which numbers the levels that are split on from 1.
     Any other column that is split on is copied."""
     sources, owners = lineage.sources(part.input), lineage.owners[part.input]
-    used = np.flatnonzero(np.diff(part.forest.edge_starts))
+    used = part.forest.used_columns
     cells = sources.cells[used]
     is_flag = sources.codes[cells] >= 0
     groups = np.where(is_flag, sources.codes[cells], -1 - used)
@@ -124,8 +124,9 @@ def _add_product(lineage: Lineage, frame: Frame, tensor: str, matrix: Any, into:
         copies = np.array([numbers.setdefault(value, len(numbers)) for value in held])
         if 2 * len(numbers) <= len(frame):
             distinct = frame.take(np.unique(copies, return_index=True)[1])
-            product = np.zeros((len(distinct), into.shape[1]), into.dtype)
-            _add_product(lineage, distinct, tensor, matrix, product)
+            product = np.empty((len(distinct), into.shape[1]), into.dtype)
+            for rows, block in lineage.blocks(distinct, tensor):
+                product[rows] = _product(block, matrix)
             into += product[copies]
             return
     for rows, block in lineage.blocks(frame, tensor):

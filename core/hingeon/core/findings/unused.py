@@ -67,7 +67,7 @@ def _heeded(model: Model, node: NodeProto, width: int) -> Array | None:
         case kind if kind in trees.OPERATORS:
             part = part_for(model, node)
             if isinstance(part, TreePart) and part.forest.column_count <= width:
-                return np.flatnonzero(np.diff(part.forest.edge_starts))
+                return part.forest.used_columns
         case "LinearClassifier" | "LinearRegressor":
             flat = attribute(node, "coefficients")
             weights = None if flat is None or flat.size % width else flat.reshape(-1, width).T

@@ -21,6 +21,11 @@ class Columns:
     memo: Memo = field(default_factory=Memo)
     """Engines' own forms of these values."""
 
+    @classmethod
+    def unowned(cls, values: Array) -> "Columns":
+        """Rows that are only to be predicted for, so that their features do not matter."""
+        return cls(values, np.full(values.shape[1], -1))
+
     def of(self, features: tuple[int, ...]) -> Array:
         """The positions of the columns that depend on these features."""
         if len(features) == 1:

@@ -40,6 +40,11 @@ class Forest:
     def column_count(self) -> int:
         return len(self.edge_starts) - 1
 
+    @property
+    def used_columns(self) -> Array:
+        """Those that some node splits on."""
+        return np.flatnonzero(np.diff(self.edge_starts))
+
     def encode(self, values: Array) -> Array:
         """(rows, columns) values as codes. float64 holds every float32 exactly, so comparing in
         it is comparing in the input's precision."""
@@ -65,7 +70,7 @@ def regrouped(forest: Forest, columns: Array, levels: Array) -> Forest:
 
     A column with a level above 0 held a flag, which was 1 where the new one holds that number.
     """
-    used = np.flatnonzero(np.diff(forest.edge_starts))
+    used = forest.used_columns
     edges = [np.empty(0)] * (columns.max() + 1)
     for column in used[np.argsort(levels[used])]:  # The highest level has the last word.
         own = forest.edges[forest.edge_starts[column] : forest.edge_starts[column + 1]]

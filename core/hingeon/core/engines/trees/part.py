@@ -106,7 +106,7 @@ class TreePart:
     def _owners(self, places: Sequence[Array]) -> tuple[Array, Array]:
         """For each kernel, each column's player or -1. A step function has a single column."""
         swept, walked = np.full((2, self.forest.column_count), -1)
-        used = np.flatnonzero(np.diff(self.forest.edge_starts))
+        used = self.forest.used_columns
         columns = np.concatenate([used[:0], *places])
         players = np.repeat(np.arange(len(places)), [len(place) for place in places])
         split_on = np.isin(columns, used)

@@ -44,7 +44,7 @@ class ProjectedPart:
         rows = values.reshape(-1, self._line.width)
         if not len(rows):
             return np.empty((*values.shape[:-1], self.width))
-        columns = Columns(rows, np.full(rows.shape[1], -1))
+        columns = Columns.unowned(rows)
         sums, codes = predict(self._trees, columns), self._trees.coded(columns)[0]
         sums[self._trees.forest.near_edges(rows, codes, slack, ROUNDING)] = np.nan
         return sums.reshape(*values.shape[:-1], self.width)
