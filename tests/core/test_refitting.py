@@ -25,6 +25,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from hingeon.core import explain
 from hingeon.core.errors import RefusalError
 from hingeon.core.library import as_model
+from hingeon.core.methods import boosting
 from tests.exports import CASES
 from tests.graphs import export, graph, linear
 
@@ -120,6 +121,26 @@ def test_text_gaps_and_several_outputs_can_be_learned(name, learner):
     dropped, null = explain(case.model, case.data, **case.request, methods=methods).results
     assert dropped.importances[0].mean > 0
     assert null.importances[0].p_value == 0.1
+
+
+def test_a_column_with_no_value_can_be_boosted():
+    fields, model = (
+        {"scoring": "r2"},
+        export(DecisionTreeRegressor().fit(X[["a", "b", "c"]], Y), X.to_numpy("f")),
+    )
+    empty, constant = (
+        scored("drop_column", X.assign(c=value), Y, model, fields, cv=2) for value in (np.nan, 1.0)
+    )
+    assert empty == constant and empty["c"].mean == 0 and empty["a"].mean > 0.5
+
+
+@pytest.mark.parametrize("outputs", [1, 2])
+def test_another_way_of_boosting_is_left_to_scikit_learn(monkeypatch, outputs):
+    y = np.c_[Y, -X.c][:, :outputs]
+    model = export(Ridge().fit(X.to_numpy(), y), X.to_numpy("f"))
+    ours = scored("drop_column", y=y, model=model, cv=2)
+    monkeypatch.setattr(boosting, "grow", lambda *_: None)
+    assert scored("drop_column", y=y, model=model, cv=2) == ours
 
 
 def test_a_class_too_rare_to_learn_is_refused():

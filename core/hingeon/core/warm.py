@@ -79,6 +79,7 @@ _AUDITS: list[tuple[str, dict[str, object]]] = [
     (_TREE, {"methods": ["impurity", {"method": "impurity", "measure": "loss_change"}]}),
     (_TREE, {"methods": ["shap_interactions", {"method": "shap", "algorithm": "kernel"}, "shap"]}),
     (_TREE, {"methods": [{"method": "shap", "perturbation": "path_dependent"}]}),
+    (_LINEAR, {"methods": [{"method": "drop_column", "cv": 2}]}),
     (_TREE, {**_RANKED, "groups": {"both": ["x"]}}),
 ]
 

@@ -1,21 +1,22 @@
 """Leave one covariate out (Lei et al. 2018): the score lost by training without a feature."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
 from itertools import compress
 from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from hingeon.core.arrays import Array, Arrays, Floats
+from hingeon.core.arrays import Arrays, Floats
 from hingeon.core.errors import RefusalError
+from hingeon.core.memo import Memo
 from hingeon.core.methods.base import Method, MethodOptions, Piece, Progress
+from hingeon.core.methods.folds import Fold
 from hingeon.core.methods.learners import Learner, LearnerName
 from hingeon.core.methods.pieces import cut, piece_count
 from hingeon.core.methods.refits import own_scores, refit_scores, refit_suspect, refitted_players
 from hingeon.core.results import Finding, Importance, Result
-from hingeon.core.scoring import make_scorer
 from hingeon.core.study import Study
 
 _FOLDS = 5
@@ -82,11 +83,13 @@ def run(study: Study, options: DropColumn, piece: Piece, progress: Progress) -> 
         return {"scores": np.array(scores), "suspect": suspect}
     learner = _learner(study, options)
     dropped = [np.empty(0, int), *map(learner.design.columns, study.players.values())]
+    count = options.cv or _FOLDS
+    latest = study.memo.get((Fold, learner.name, count), lambda: Memo(most=1))
     with learner.fitting():
-        folds = _folds(learner, options.cv or _FOLDS)
         for fit in fits:
-            fold, lacking = divmod(fit, len(dropped))
-            scores.append(_held_out_scores(learner, *folds[fold], dropped[lacking]))
+            number, lacking = divmod(fit, len(dropped))
+            fold = latest.get(number, partial(Fold, learner, count, number))
+            scores.append(fold.scores(dropped[lacking]))
             progress(len(scores) / len(fits))
     return {"scores": np.array(scores)}
 
@@ -136,40 +139,6 @@ def _importances(names: Sequence[str], drops: Floats) -> list[Importance]:
 
 def _learner(study: Study, options: DropColumn) -> Learner:
     return Learner(options.learner or "hist_gradient_boosting", study)
-
-
-def _folds(learner: Learner, count: int) -> list[tuple[Array, Array]]:
-    """Shuffled, since tables are often sorted. They keep clusters whole, or else classes even."""
-    from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
-
-    study, y = learner.study, learner.truth.y
-    clusters = study.sample.clusters() if study.options.cluster else None
-    splitter = GroupKFold if clusters is not None else StratifiedKFold if y.ndim == 1 else KFold
-    return list(
-        splitter(count, shuffle=True, random_state=study.options.seed).split(y, y, clusters)
-    )
-
-
-def _held_out_scores(learner: Learner, train: Array, test: Array, dropped: Array) -> list[float]:
-    x, truth = learner.x[train], learner.truth
-    kept = learner.useful(np.delete(np.arange(x.shape[1]), dropped), x)
-    x = x[:, kept]
-    prediction = learner.predict(learner.fit(x, train), learner.x[test][:, kept])
-    weights = truth.weights[test] if truth.weighted else None
-    held_out = replace(truth, y=truth.y[test], given_weights=weights)
-    scores = []
-    for name in (each.name for each in learner.study.scorers):
-        try:
-            scorer = make_scorer(name, learner.reading, held_out)
-            scores.append(scorer.score(prediction))
-            scorer.require_finite(scores[-1], "there")
-        except RefusalError as refusal:
-            raise RefusalError(
-                refusal.code,
-                f"A fold of {len(test):,} rows cannot be scored; a lower `cv` may help. "
-                f"{refusal.detail}",
-            ) from None
-    return scores
 
 
 METHOD = Method(DropColumn, plan, run, merge, needs=("target",), scored=True)

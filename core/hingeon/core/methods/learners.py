@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from hingeon.core.arrays import Array, Floats
@@ -19,7 +18,7 @@ from hingeon.core.errors import RefusalError
 from hingeon.core.methods.base import Piece
 from hingeon.core.methods.design import Design, design
 from hingeon.core.methods.pieces import cut, piece_count
-from hingeon.core.model.prediction import Prediction, Reading
+from hingeon.core.model.prediction import Reading
 from hingeon.core.scoring.base import Truth
 from hingeon.core.study import Study
 
@@ -27,7 +26,7 @@ WithImportances = Literal["random_forest", "extra_trees", "decision_tree", "line
 LearnerName = Literal["hist_gradient_boosting", WithImportances]
 
 _COSTS: dict[LearnerName, tuple[float, float]] = {  # Seconds for a fit, and for each value in it.
-    "hist_gradient_boosting": (0.15, 4e-6),
+    "hist_gradient_boosting": (0.025, 2.5e-7),
     "random_forest": (0.1, 3e-5),
     "extra_trees": (0.1, 1.5e-5),
     "decision_tree": (0.002, 1e-6),
@@ -35,7 +34,6 @@ _COSTS: dict[LearnerName, tuple[float, float]] = {  # Seconds for a fit, and for
 }
 _WORTH_A_PIECE = 0.15  # Seconds.
 _MOST_ALONE = 128
-_SMALLEST_LEAF = 20  # Rows, by the default of scikit-learn's boosting.
 
 
 @cache
@@ -84,7 +82,7 @@ class Learner:
 
     @contextmanager
     def fitting(self) -> Iterator[None]:
-        """For `fit` and `predict`: one thread, and scikit-learn's complaints as refusals."""
+        """For fitting: one thread, and scikit-learn's complaints as refusals."""
         from sklearn import config_context
 
         try:
@@ -105,47 +103,33 @@ class Learner:
                 f"{str(error).splitlines()[0].rstrip('.')}. Post more rows, or name another.",
             ) from error
 
-    def useful(self, columns: Array, x: Floats) -> Array:
-        """These columns of `x`, less those that cannot change a fit to it.
-
-        Boosting pays for a rare level's column at every node, though it cannot fill a leaf.
-        """
-        if self.name != "hist_gradient_boosting":
-            return columns
-        splittable = np.count_nonzero(x, axis=0)[columns] >= _SMALLEST_LEAF
-        splittable[:1] = True  # Its histogram gives each tree's totals, and so their last digits.
-        return np.asarray(columns[splittable])
-
     def labels(self, rows: Array) -> Array:
         y = self.truth.y[rows]
         return y[:, 0] if y.shape[1:] == (1,) else y
 
+    def weights(self, rows: Array) -> Floats | None:
+        given = self.truth.given_weights
+        return given[rows] if given is not None and self.truth.weighted else None
+
     def fit(self, x: Floats, rows: Array) -> Any:
         """Fit `x` to the labels of these rows, which bring their weights."""
+        from sklearn.multioutput import MultiOutputRegressor
+
         y, estimator = self.labels(rows), self.estimator(x.shape[1])
-        if self.truth.given_weights is None or not self.truth.weighted:
-            return estimator.fit(x, y)
+        if y.ndim > 1 and self.name == "hist_gradient_boosting":
+            estimator = MultiOutputRegressor(estimator)
         steps = [f"{step}__" for step in getattr(estimator, "named_steps", ())] or [""]
-        weights = self.truth.given_weights[rows]
-        return estimator.fit(x, y, **{f"{step}sample_weight": weights for step in steps})
+        return estimator.fit(x, y, **{f"{step}sample_weight": self.weights(rows) for step in steps})
 
     @property
     def reading(self) -> Reading:
-        """How scorers read what `predict` gives."""
+        """How scorers read a fit's predictions."""
         if classes := self.truth.classes:
             return Reading("classification", "probability", "fit", len(classes), classes)
         return Reading("regression", "value", "fit", self.truth.y.shape[1])
 
-    def predict(self, fitted: Any, x: Floats) -> Prediction:
-        if not self.truth.classes:
-            return Prediction(self.reading, {"fit": fitted.predict(x).reshape(len(x), -1)})
-        probabilities = np.zeros((len(x), len(self.truth.classes)))
-        probabilities[:, fitted.classes_] = fitted.predict_proba(x)[:, : len(fitted.classes_)]
-        return Prediction(self.reading, {"fit": probabilities})
-
     def estimator(self, width: int) -> Any:
         from sklearn import dummy, ensemble, linear_model, tree
-        from sklearn.multioutput import MultiOutputRegressor
         from sklearn.pipeline import make_pipeline
         from sklearn.preprocessing import StandardScaler
 
@@ -157,6 +141,4 @@ class Learner:
             return make_pipeline(StandardScaler(), last(max_iter=1000))
         family = self.name.title().replace("_", "") + ("Classifier" if classifier else "Regressor")
         module = tree if self.name == "decision_tree" else ensemble
-        estimator = getattr(module, family)(random_state=self.study.options.seed)
-        alone = self.truth.y[0].size > 1 and self.name == "hist_gradient_boosting"
-        return MultiOutputRegressor(estimator) if alone else estimator
+        return getattr(module, family)(random_state=self.study.options.seed)
