@@ -90,7 +90,7 @@ class Booster:
             for at, own in enumerate(margins):
                 terms[:, 0], terms[:, 1] = gradients[at], hessians[at]
                 tally(binned, terms, rows, histograms[0])
-                whole = _total(histograms[0, : binned.starts[1]])
+                whole = _total(histograms[0, : binned.starts[1]], estimator.max_bins)
                 grow(binned, terms, histograms, whole, *settings, own)
         asked = margins.T[len(y) :]
         return np.asarray(loss.predict_proba(asked) if hasattr(loss, "predict_proba") else asked)
@@ -110,9 +110,9 @@ def _stalled(scores: list[float], patience: int, least_gain: float) -> bool:
     return len(scores) > patience and max(scores[-patience:]) <= scores[-patience - 1] + least_gain
 
 
-def _total(bins: Floats) -> tuple[float, float, float]:
+def _total(bins: Floats, most: int) -> tuple[float, float, float]:
     """Of one column's bins. NumPy adds in pairs, so they are laid out as scikit-learn has them."""
-    spread = np.zeros((3, 256))
+    spread = np.zeros((3, most + 1))
     spread[:, : len(bins) - 1], spread[:, -1] = bins[:-1, :3].T, bins[-1, :3]
     gradient, hessian, count = spread.sum(axis=1).tolist()
     return gradient, hessian, count
