@@ -68,6 +68,7 @@ _PROJECTED = f"""
     w = Constant <value = float[32, 2] {{ {", ".join("1" * 64)} }}> ()  narrow = MatMul(wide, w)
     {_TREE.replace("(x)", "(narrow)")}
 """
+_MIXED = f"shares = Softmax(x)  {_TREE.replace('(x)', '(shares)')}"
 _RANKED = {
     "task": "classification",
     "output_kind": "logit",
@@ -75,7 +76,7 @@ _RANKED = {
 }
 _AUDITS: list[tuple[str, dict[str, object]]] = [
     *((body, {}) for body in (_TREE, _LINEAR, _DOUBLE, _SQUARE, _NETWORK, _SVM, _NEIGHBOURS)),
-    *((body, {}) for body in (_DISTANCES, _PROJECTED)),
+    *((body, {}) for body in (_DISTANCES, _PROJECTED, _MIXED)),
     (_TREE, {"methods": ["impurity", {"method": "impurity", "measure": "loss_change"}]}),
     (_TREE, {"methods": ["shap_interactions", {"method": "shap", "algorithm": "kernel"}, "shap"]}),
     (_TREE, {"methods": [{"method": "shap", "perturbation": "path_dependent"}]}),

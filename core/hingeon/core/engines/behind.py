@@ -14,6 +14,7 @@ from hingeon.core.arrays import Array, thinned
 from hingeon.core.engines import twins
 from hingeon.core.engines.costs import row_cost
 from hingeon.core.engines.part import ColumnSwap, Part, predict, swap_whole_rows
+from hingeon.core.engines.trees.part import TreePart
 from hingeon.core.memo import Memo
 from hingeon.core.model.frame import Columns
 from hingeon.core.model.graph import Graph, Port, reads
@@ -29,7 +30,7 @@ class Behind:
         self.input, self.output, self.head = source, inner.output, inner.head
         self.engine, self.width, self.dtype = inner.engine, inner.width, inner.dtype
         self.keeps_ties, self.most_draws = inner.keeps_ties, twins.MOST_DRAWS
-        self._graph, self._inner, self._sessions = graph, inner, Memo()
+        self._graph, self._inner, self._memo = graph, inner, Memo()
         self._row_cost = steps_cost + inner.cost([], 0)
 
     def slack(self, columns: Columns) -> float:
@@ -43,15 +44,17 @@ class Behind:
         return swap_whole_rows(swap, self._run, self.width)
 
     def _run(self, rows: Array) -> Array:
-        mixed = self._mixed(rows)
+        mixed, inner = self._mixed(rows), self._inner
+        if isinstance(inner, TreePart) and mixed.values.dtype == np.float32:
+            inner = self._memo.get(TreePart, inner.for_single_use)
         try:
-            return predict(self._inner, mixed)
+            return predict(inner, mixed)
         except ValueError:  # It declines these values.
             return np.full((len(rows), self.width), np.nan)
 
     def _mixed(self, values: Array) -> Columns:
         port, end = Port(values.dtype, (None, values.shape[1])), self._inner.input
-        session = self._sessions.get(port, lambda: Session(self._graph, {self.input: port}, [end]))
+        session = self._memo.get(port, lambda: Session(self._graph, {self.input: port}, [end]))
         # A lone row takes another path through products, with other digits.
         fed = values if len(values) > 1 else values.repeat(2, axis=0)
         mixed = session.run({self.input: fed})[end]

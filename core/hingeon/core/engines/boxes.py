@@ -6,21 +6,30 @@ than descending the tree.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import NodeProto
 
 from hingeon.core.arrays import Array, Floats, aligned_zeros, thinned
 from hingeon.core.engines import neighbours, twins
-from hingeon.core.engines.jit import kernel
-from hingeon.core.engines.neighbours import NeighbourPart, add_terms, largest_value
+from hingeon.core.engines.jit import inlined, kernel
+from hingeon.core.engines.lanes import above, load, multiply_add, splat, store, where
+from hingeon.core.engines.neighbours import (
+    SCAN,
+    NeighbourPart,
+    add_terms,
+    largest_value,
+    no_farther,
+    rounding_gap,
+)
 from hingeon.core.engines.part import ColumnSwap, predict, swap_whole_rows
 from hingeon.core.model.frame import Columns
 from hingeon.core.model.graph import Graph
 
 _MOST_COLUMNS, _FEWEST_POINTS = 12, 2000
 _SAMPLE_POINTS = 256
+_STEP = 16
 # Seconds.
 _TERM, _CANDIDATE, _NEIGHBOUR = 2e-10, 1e-9, 1e-7
 _SCANNED_POINT = 4e-10  # For a swapped row. With few columns, the scan rules out little.
@@ -32,24 +41,25 @@ class Boxes(NamedTuple):
     numbers: Array
     """(boxes, points in a box)."""
     lows: Floats
-    """(columns, boxes), as are the `highs`."""
+    """(columns, boxes), as are the `highs`. Infinities fill the last vector."""
     highs: Floats
     power: float
 
     @classmethod
     def of(cls, points: Floats, power: float) -> "Boxes":
-        size = 64 * (1 + len(points) // 2**17)
+        size = SCAN * (1 + len(points) // 2**17)
         parts = list(_halved(points, np.arange(len(points)), size))
         numbers = np.stack([np.resize(part, size) for part in parts])
         held = np.array(points[numbers].swapaxes(1, 2), order="C")
-        lows, highs = held.min(axis=2).T.copy(), held.max(axis=2).T.copy()
+        lows, highs = np.full((2, points.shape[1], -(-len(parts) // SCAN) * SCAN), np.inf)
+        lows[:, : len(parts)], highs[:, : len(parts)] = held.min(axis=2).T, held.max(axis=2).T
         held[-1, :, len(parts[-1]) :] = np.inf
         return cls(held, numbers, lows, highs, power)
 
     def nearest(self, rows: Array, count: int) -> tuple[Floats, Array, int]:
         """(rows, count) sums of powers and points' numbers, and how many boxes were opened."""
         sums, numbers = np.full((len(rows), count), np.inf), np.zeros((len(rows), count), np.int64)
-        room = aligned_zeros((3, max(self.numbers.shape)))
+        room = aligned_zeros((3, max(self.lows.shape[1], self.numbers.shape[1])))
         return sums, numbers, _search(self, np.array(rows, float, order="C"), room, sums, numbers)
 
 
@@ -106,7 +116,7 @@ class BoxPart:
         if rows.shape[1] != len(points.columns):
             raise ValueError("the points do not fit the node's input")
         sums, numbers, opened = self._boxes.nearest(rows, points.k + 1)
-        clear = sums[:, -1] - sums[:, -2] > points.relative * sums[:, -2] + points.absolute
+        clear = sums[:, -1] - sums[:, -2] > rounding_gap(points, sums[:, -2], 0)
         return np.hstack([numbers[:, :-1] + 0.5, sums[:, :-1]])[:, : self.width], clear, opened
 
 
@@ -120,30 +130,53 @@ def recognise(graph: Graph, node: NodeProto) -> BoxPart | NeighbourPart | None:
     return boxed if (boxed := BoxPart(scan)).row_cost < _SCANNED_POINT * count else scan
 
 
+@inlined
+def _larger(one: Any, other: Any) -> Any:
+    return where(above(one, other), one, other)
+
+
+@inlined
+def _measure_ways(boxes: Boxes, row: Floats, ways: Floats, spare: Floats) -> float:
+    """Write the least sum of powers to a point in each box, and give the least of them all."""
+    count, least = boxes.lows.shape[1], splat(np.inf, _STEP)
+    for first in range(0, count, _STEP):
+        way = splat(0.0, _STEP)
+        for column in range(len(row)):
+            at, value = column * count + first, splat(row[column], _STEP)
+            gap = _larger(load(boxes.lows, at, _STEP) - value, value - load(boxes.highs, at, _STEP))
+            gap = _larger(gap, 0.0)
+            way = multiply_add(gap, gap, way) if boxes.power == 2 else way + gap
+        store(ways, first, way)
+        least = where(above(least, way), way, least)
+    store(spare, 0, least)
+    lowest = np.inf
+    for lane in range(_STEP):
+        lowest = min(lowest, spare[lane])
+    return lowest
+
+
 @kernel
 def _search(boxes: Boxes, rows: Floats, room: Floats, sums: Floats, numbers: Array) -> int:
     (count, columns, size), last, opened = boxes.points.shape, sums.shape[1] - 1, 0
     zeros, ways, distances, power = room[0], room[1], room[2], boxes.power
+    near_boxes, near_points = np.empty(count, np.int64), np.empty(size, np.int64)
     for row in range(len(rows)):
-        for column in range(columns):
-            value, lows, highs = rows[row, column], boxes.lows[column], boxes.highs[column]
-            so_far = ways if column else zeros
-            for box in range(count):
-                gap = max(lows[box] - value, value - highs[box], 0.0)
-                ways[box] = so_far[box] + (gap * gap if power == 2 else gap)
-        first, best, found = ways[:count].argmin(), sums[row], numbers[row]
-        for turn in range(-1, count):
-            box = turn if turn >= 0 else first
-            if ways[box] >= best[last]:
-                continue
-            ways[box], opened = np.inf, opened + 1
-            for column in range(columns):
-                so_far, value = distances if column else zeros, rows[row, column]
-                add_terms(distances, so_far, boxes.points[box, column], size, value, power, 1.0)
-            for point in range(size):
-                if distances[point] < best[last]:
-                    at = last
-                    while at and best[at - 1] > distances[point]:
-                        best[at], found[at], at = best[at - 1], found[at - 1], at - 1
-                    best[at], found[at] = distances[point], boxes.numbers[box, point]
+        best, found = sums[row], numbers[row]
+        least = _measure_ways(boxes, rows[row], ways, distances)
+        for nearest_only in (True, False):  # The nearest boxes' points rule most others out.
+            limit = least if nearest_only else best[last]
+            for each in range(no_farther(ways, count, limit, near_boxes)):
+                box = near_boxes[each]
+                if ways[box] >= best[last]:
+                    continue
+                ways[box], opened = np.inf, opened + 1
+                for column in range(columns):
+                    so_far, value = distances if column else zeros, rows[row, column]
+                    add_terms(distances, so_far, boxes.points[box, column], size, value, power, 1.0)
+                for near in range(no_farther(distances, size, best[last], near_points)):
+                    point, at = near_points[near], last
+                    if distances[point] < best[last]:
+                        while at and best[at - 1] > distances[point]:
+                            best[at], found[at], at = best[at - 1], found[at - 1], at - 1
+                        best[at], found[at] = distances[point], boxes.numbers[box, point]
     return opened

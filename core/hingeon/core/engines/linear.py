@@ -9,7 +9,7 @@ from onnx import NodeProto
 
 from hingeon.core.arrays import Array, Floats
 from hingeon.core.engines.base import MOST_DRAWS
-from hingeon.core.engines.jit import inlined, kernel
+from hingeon.core.engines.jit import inlined, kernel, unsigned
 from hingeon.core.engines.lanes import (
     above,
     load,
@@ -116,7 +116,7 @@ def _swap_sums(swap: Packed, weights: Floats, bias: Floats, own: Array, swapped:
         np.empty((len(places), _TILE), values.dtype),
     )
     sums, tile = np.empty((width, _TILE)), np.empty((width, _TILE), values.dtype)
-    picks = places.astype(np.uint64)
+    picks, cells = places.astype(np.uint64), swapped.ravel()
     for first in range(0, count, _TILE):
         rows = min(_TILE, count - first)
         for lane in range(_TILE):
@@ -150,10 +150,13 @@ def _swap_sums(swap: Packed, weights: Floats, bias: Floats, own: Array, swapped:
                     result = narrow(where(lost, splat(np.nan, _TILE), _shortened(after)), tile)
                     if width == 1 and rows == _TILE:
                         store(swapped, cell, result)
-                        continue
-                    store(tile, 0, result)
-                    for lane in range(rows):
-                        swapped[player, draw, np.uint64(first + lane), unit] = tile[0, lane]
+                    else:
+                        store(tile, unit * _TILE, result)
+                if width > 1 or rows < _TILE:
+                    for lane in range(unsigned(rows)):
+                        start = (unsigned(cell) + lane) * unsigned(width)
+                        for unit in range(unsigned(width)):
+                            cells[start + unit] = tile[unit, lane]
 
 
 @inlined

@@ -6,10 +6,11 @@ neighbours bound the new k-th from above. Only the few points between the two ar
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import register_jitable
 from onnx import NodeProto
 
 from hingeon.core.arrays import Array, Floats, aligned_zeros
@@ -22,7 +23,7 @@ from hingeon.core.model.frame import Columns
 from hingeon.core.model.graph import Graph
 
 _STEP = 16
-_SCAN = 64
+SCAN = 64
 _OVERFLOW = 1e37  # Near the end of float32.
 _FLOAT64 = np.dtype(np.float64)
 _RESIDUE = 1e-14  # What taking a term out of a float64 sum may leave of it.
@@ -43,7 +44,7 @@ class Points(NamedTuple):
     power: float
     relative: float
     absolute: float
-    """With `relative`, the gap below which onnxruntime may order two distances otherwise."""
+    """With `relative`, the terms of the `rounding_gap`."""
     whole: bool = False
     """Whether all values are whole numbers, so that onnxruntime's sums are exact."""
 
@@ -86,7 +87,7 @@ class NeighbourPart:
         )
         own, swapped = np.zeros((len(packed.values), self.width)), swap.stack(self.width, float)
         columns, count = self.points.columns.shape
-        length = (max(count, len(swap.donors)) // _SCAN + 1) * _SCAN
+        length = (max(count, len(swap.donors)) // SCAN + 1) * SCAN
         room = aligned_zeros((6 + max(map(len, swap.places), default=0), length))
         lists = np.tile(np.arange(length), (5, 1))
         _swap_neighbours(packed, self.points._replace(whole=whole), room, lists, own, swapped)
@@ -146,9 +147,11 @@ def _swap_neighbours(
                             points.columns[place[at], seeds[seed]] - donor[place[at]], power
                         )
                     farthest = max(farthest, distance if distance < _OVERFLOW else np.inf)
-                limits[draw] = farthest + 2 * _gap(points, farthest, residue) if changed else -1
+                limits[draw] = (
+                    farthest + 2 * rounding_gap(points, farthest, residue) if changed else -1
+                )
                 widest = max(widest, limits[draw])
-            kept = _no_farther(rest, count, widest, near) if widest >= 0 else 0
+            kept = no_farther(rest, count, widest, near) if widest >= 0 else 0
             for point in range(kept):
                 near_rest[point] = rest[near[point]]
             for at in range(len(place)):
@@ -164,7 +167,7 @@ def _swap_neighbours(
                 for at in range(len(place)):
                     base, value = moved if at else near_rest, source[donors[draw, row], place[at]]
                     add_terms(moved, base, near_columns[at], kept, value, power, 1.0)
-                within = _no_farther(moved, kept, limits[draw], found)
+                within = no_farther(moved, kept, limits[draw], found)
                 _choose(points, moved, found, within, near, residue, best, cell)
 
 
@@ -189,12 +192,12 @@ def add_terms(
 
 
 @inlined
-def _no_farther(distances: Floats, count: int, limit: float, found: Array) -> int:
+def no_farther(distances: Floats, count: int, limit: float, found: Array) -> int:
     """List the positions up to `count` whose distance is within the limit, and say how many."""
     kept = 0
-    for first in range(0, count, _SCAN):
-        bits = ~to_bits(above(load(distances, first, _SCAN), limit))
-        bits &= -1 if count - first >= _SCAN else (1 << (count - first)) - 1
+    for first in range(0, count, SCAN):
+        bits = ~to_bits(above(load(distances, first, SCAN), limit))
+        bits &= -1 if count - first >= SCAN else (1 << (count - first)) - 1
         while bits:
             found[kept] = first + trailing_zeros(bits)
             kept += 1
@@ -202,8 +205,9 @@ def _no_farther(distances: Floats, count: int, limit: float, found: Array) -> in
     return kept
 
 
-@inlined
-def _gap(points: Points, distance: float, residue: float) -> float:
+@register_jitable  # type: ignore[untyped-decorator]  # So that arrays may be given, too.
+def rounding_gap(points: Points, distance: Any, residue: float) -> Any:
+    """Within this of a distance, onnxruntime may put another on the other side of it."""
     return points.relative * distance + points.absolute + residue
 
 
@@ -240,7 +244,7 @@ def _choose(
     for at in range(len(cell) - k):
         cell[k + at] = distances[best[at]] if distances[best[at]] > residue else 0
     last = distances[best[k - 1]]
-    gap = _gap(points, last, residue)
+    gap = rounding_gap(points, last, residue)
     if worst - last > gap or (points.whole and last < _EXACT and residue < 1):
         return
     for each in range(count):

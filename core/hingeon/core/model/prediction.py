@@ -126,6 +126,13 @@ class Prediction:
         with np.errstate(over="ignore"):
             return np.asarray(1 / (1 + np.exp(-margin)))
 
+    def of_classes(self, classes: Array) -> Floats:
+        """Each row's value for one of three or more classes, in a new array."""
+        cells = ..., np.arange(len(classes)), classes
+        if self.reading.kind == "probability":
+            return self.raw[cells].astype(np.float64).clip(0, 1)
+        return self.values[cells]
+
     @cached_property
     def labels(self) -> Array:
         """The predicted class, by its position."""

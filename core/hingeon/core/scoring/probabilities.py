@@ -16,7 +16,7 @@ LOGARITHMIC = frozenset({"neg_log_loss", "d2_log_loss_score"})
 def true_class_probability(truth: Truth, prediction: Prediction, rows: slice) -> Floats:
     y, prediction = truth.y[rows], prediction.for_logarithms
     if len(truth.classes) > 2:
-        return prediction.values[..., np.arange(len(y)), y]
+        return prediction.of_classes(y)
     second = prediction.column(1)
     second -= y == 0
     return np.abs(second, out=second)
@@ -37,8 +37,9 @@ def _brier(truth: Truth) -> RowMetric:
     def losses(prediction: Prediction, rows: slice) -> Floats:
         y = truth.y[rows]
         if len(truth.classes) > 2:
-            errors = prediction.values - (y[:, None] == np.arange(len(truth.classes)))
-            return np.asarray(np.einsum("...k,...k", errors, errors))
+            squares = np.einsum("...k,...k", prediction.values, prediction.values)
+            given = prediction.of_classes(y)
+            return np.asarray(squares - given**2 + (1 - given) ** 2)
         errors = prediction.column(1)
         errors -= targets[rows]
         return np.square(errors, out=errors)

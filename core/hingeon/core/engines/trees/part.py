@@ -11,6 +11,7 @@ from hingeon.core.arrays import Array, Floats, spans
 from hingeon.core.engines.base import MOST_DRAWS
 from hingeon.core.engines.links import classifier_head, link_nodes, sums_of
 from hingeon.core.engines.part import ColumnSwap
+from hingeon.core.engines.trees.bits import BitForest
 from hingeon.core.engines.trees.forest import Forest, build_forest, regrouped
 from hingeon.core.engines.trees.operators import OPERATORS, Ensemble, read_ensemble
 from hingeon.core.engines.trees.sweep import compile_programs, sweep
@@ -58,6 +59,12 @@ class TreePart:
         other.tested_levels = {int(columns[c]): values for c, values in tested if not levels[c]}
         other._set_columns = columns[self._set_columns].tolist()
         other._programs = Memo(most=32)
+        return other
+
+    def for_single_use(self) -> "TreePart":
+        """Quicker at float32 rows that are never swapped, and good for no others."""
+        other = copy(self)
+        other.forest, other._programs = BitForest.of(self.forest), Memo()
         return other
 
     def slack(self, columns: Columns) -> float:
