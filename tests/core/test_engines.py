@@ -61,6 +61,12 @@ def assert_agrees(study, swap):
             np.testing.assert_allclose(ours[name], expected, rtol=2e-5, atol=2e-5 * scale)
         else:
             np.testing.assert_array_equal(ours[name], expected)
+    if label := study.reading.label:
+        brief = answers(study.engine, swap, Demand(labels=True, only_labels=True))
+        np.testing.assert_array_equal(brief[label], theirs[label])
+        if scores := study.reading.output:
+            finite = (np.isfinite(each[scores]).all(axis=-1) for each in (brief, theirs))
+            np.testing.assert_array_equal(*finite)
     return ours
 
 
@@ -75,6 +81,14 @@ def swap_of(study, players=None, source=None, draws=7):
 def test_the_expected_engine_is_chosen(name):
     choice = study_for(name).engine_choice
     assert (choice.name, choice.note) == (TABLE[name].engine, None)
+
+
+@pytest.mark.parametrize(
+    ("name", "direct"),
+    [("logistic, 4 classes", True), ("svc, 4 classes", False), ("logistic", False)],
+)
+def test_a_label_that_is_the_largest_sum_needs_no_tail(name, direct):
+    assert (study_for(name).engine.tail.labels_by_winner is not None) == direct
 
 
 @every_row
@@ -168,6 +182,7 @@ def test_an_outlier_leaves_no_trace_once_it_is_swapped_out(name, odd):
     "name",
     [
         "logistic",
+        "logistic, 4 classes",
         "mlp, two layers",
         "svc, probabilities",
         "svc, 4 classes",

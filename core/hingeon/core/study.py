@@ -78,6 +78,7 @@ class Study:
             labels=any(scorer.uses == "labels" for scorer in self.scorers),
             logged=truth.y if truth and not LOGARITHMIC.isdisjoint(names) else None,
             ranks=any(scorer.uses == "ranks" for scorer in self.scorers),
+            only_labels=bool(reading.label) and {s.uses for s in self.scorers} == {"labels"},
         )
         self.runtime = RuntimeEngine(runner, reading, frame)
         self.use_engine(EngineChoice(name=self.runtime.name))

@@ -1,6 +1,7 @@
 """An engine made by cutting the graph into prefix, heavy nodes and tail."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -58,6 +59,8 @@ class CutEngine:
         return self.swap(Swap(frame, rows, [], frame, nobody), demand)[0]
 
     def swap(self, swap: Swap, demand: Demand) -> tuple[Prediction, Stacks]:
+        if demand.only_labels and self.tail.labels_by_winner is None:
+            demand = replace(demand, only_labels=False)
         tensors = {*self.carried, *(part.input for part in self.parts)}
         columns = {name: self._in_columns(swap, name) for name in tensors}
         values_a_row = max(len(swap.players) * len(swap.donors), 1) * self.tail.width
@@ -102,7 +105,7 @@ class CutEngine:
                 feeds = {name: _swapped(columns[name], some) for name in self.carried}
                 feeds |= {p.output: v[some].astype(p.dtype, copy=False) for p, _, v in heavy}
                 draft = self._draft(feeds, slacks, demand)
-                if self.tail.positional:
+                if self.tail.positional and not demand.only_labels:
                     same = _unchanged(feeds, given)[..., None]
                     for name, values in draft[0].outputs.items():
                         np.copyto(values, first[0].outputs[name], where=same)
@@ -111,6 +114,8 @@ class CutEngine:
         return first, drafts()
 
     def _draft(self, feeds: Arrays, slacks: dict[str, float], demand: Demand) -> _Draft:
+        if demand.only_labels:
+            return self._chosen(feeds[self.parts[0].output], sum(slacks.values()))
         doubtful = np.zeros(feeds[self.parts[0].output].shape[:-1], bool)
         for values in (feeds[part.output] for part in self.parts):
             if np.isnan(values.min()):
@@ -125,6 +130,15 @@ class CutEngine:
                 lower, upper = (self.tail(feeds | {name: each}, demand) for each in nudged)
                 doubtful |= doubts.jumps(lower, prediction, upper)
         return prediction, doubtful
+
+    def _chosen(self, values: Array, slack: float) -> _Draft:
+        """Labels without the tail, whose softmax would take longer than a linear part does."""
+        reading, labels = self._reading, self.tail.labels_by_winner
+        assert labels is not None and reading.label and reading.output
+        best, close = doubts.winners(values, 2 * slack)  # Each of two rivals may be off.
+        finite = np.zeros((*best.shape, 1), values.dtype)
+        outputs = {reading.output: finite, reading.label: labels.take(best, axis=0)}
+        return Prediction(reading, outputs), close
 
     def _in_strips(
         self, swap: Swap, columns: dict[str, ColumnSwap], strips: list[slice], demand: Demand

@@ -56,9 +56,13 @@ class RuntimeEngine:
             for at, player in enumerate(swap.players)
         )
 
+    @np.errstate(invalid="ignore")
     def run(self, tensors: Arrays, demand: Demand) -> Arrays:
-        outputs = self.runner.run(tensors)
-        return {name: outputs[name] for name in self.reading.outputs(labels=demand.labels)}
+        every, scores = self.runner.run(tensors), self.reading.output
+        outputs = {name: every[name] for name in self.reading.outputs(labels=demand.labels)}
+        if demand.only_labels and scores:
+            outputs[scores] = np.einsum("rk->r", outputs[scores] * 0)[:, None]
+        return outputs
 
     def run_cells(self, swap: Swap, cells: Array, own: Prediction, demand: Demand) -> Arrays:
         """The outputs at these ascending flat positions of the swap's (players, draws, rows).

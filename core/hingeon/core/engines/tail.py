@@ -1,17 +1,18 @@
 """What is left of a graph behind its parts. onnxruntime runs it, so it is not written twice."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 from onnx import NodeProto, helper
 
-from hingeon.core.arrays import Arrays
+from hingeon.core.arrays import Array, Arrays
 from hingeon.core.engines.base import Demand
 from hingeon.core.engines.costs import row_cost
 from hingeon.core.engines.doubts import Discontinuities
 from hingeon.core.engines.links import Steps
 from hingeon.core.engines.part import FLOAT32, Part
-from hingeon.core.model.graph import Port
+from hingeon.core.model.graph import Port, attribute
 from hingeon.core.model.lineage import Lineage
 from hingeon.core.model.model import Model
 from hingeon.core.model.prediction import Prediction, Reading
@@ -23,6 +24,7 @@ _EXACT = frozenset(
     Normalizer Relu Reshape Sub SVMClassifier""".split()  # noqa: SIM905
 )
 _EVEN_IN_FLOAT32 = frozenset({"Gemm", "MatMul", "Sigmoid", "Softmax", "Tanh"})
+_KEEPING_ORDER = frozenset({"Identity", "Softmax"})
 _VALUE_COST = 5e-10
 
 
@@ -50,6 +52,26 @@ class Tail:
         """Whether a row's last digits may depend on its place in the batch, as a sum's do."""
         scoring = graph.upstream(reading.outputs(labels=False), ends) - ends
         self.cost = row_cost(graph, scoring) + _VALUE_COST * self.width
+        self._parts = parts
+
+    @cached_property
+    def labels_by_winner(self) -> Array | None:
+        """(width, 1), if the label follows from which of a lone part's values is the largest."""
+        graph, reading, (part, *others) = self._graph, self._reading, self._parts
+        if others or self.carried or not (reading.label and reading.output and part.width > 2):
+            return None
+        needed = graph.upstream([reading.label], [part.output])
+        choices = [n for n in graph.nodes if n.op_type == "ArgMax" and n.output[0] in needed]
+        if len(choices) != 1 or part.output in graph.upstream([reading.label], choices[0].output):
+            return None
+        trail = graph.trail(choices[0].input[0], _KEEPING_ORDER)
+        if part.output not in trail or attribute(choices[0], "axis", 0) not in (1, -1):
+            return None
+        steps = (graph.producers[name] for name in trail[: trail.index(part.output)])
+        if any(attribute(step, "axis", -1) not in (1, -1) for step in steps):
+            return None
+        each_wins = {part.output: np.eye(part.width, dtype=part.dtype)}
+        return self(each_wins, Demand(labels=True)).outputs[reading.label]
 
     def __call__(self, feeds: Arrays, demand: Demand) -> Prediction:
         """From (..., columns) tensors to outputs of shape (..., width)."""

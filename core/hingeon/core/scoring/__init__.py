@@ -64,4 +64,4 @@ def _look_up(name: str) -> tuple[Uses, Builder]:
             "unknown_scorer",
             f"{name!r} is not a scikit-learn scorer. Did you mean {listing(near or known)}?",
         )
-    return "ranks" if name == "top_k_accuracy" else "labels", partial(delegated, name)
+    return "labels", partial(delegated, name)

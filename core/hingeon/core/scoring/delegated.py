@@ -26,9 +26,6 @@ def _replay(classifier: bool) -> type:
         def predict(self, prediction: Prediction) -> Array:
             return prediction.labels if classifier else prediction.values
 
-        def predict_proba(self, prediction: Prediction) -> Floats:
-            return prediction.values
-
     return Replay
 
 

@@ -1,6 +1,6 @@
-"""Scorers of how well scores order the rows: ROC AUC and average precision.
+"""Scorers of how well scores order the rows, as ROC AUC and average precision, or the classes.
 
-Each draw costs one plain sort, which is several times quicker than an argsort: a row's number
+An area costs one plain sort, which is several times quicker than an argsort: a row's number
 travels in the lowest bits of its score.
 """
 
@@ -14,7 +14,7 @@ import numpy as np
 from hingeon.core.arrays import Array, Floats
 from hingeon.core.engines.jit import kernel, unsigned
 from hingeon.core.model.prediction import Prediction
-from hingeon.core.scoring.base import Builder, ColumnMetric, Metric, Truth, unsuited
+from hingeon.core.scoring.base import Builder, ColumnMetric, Metric, RowMetric, Truth, unsuited
 
 _STRIP = 256
 
@@ -205,7 +205,22 @@ def _binary_auc(truth: Truth) -> Metric:
     return _one_against_rest(False, False, truth)
 
 
+def _top_two(truth: Truth) -> RowMetric:
+    """Of classes with equal scores, the later ranks higher."""
+
+    def losses(prediction: Prediction, rows: slice) -> Floats:
+        y, scores = truth.y[rows], prediction.values
+        own = scores[..., np.arange(len(y)), y]
+        ahead = np.zeros(own.shape, np.int32)
+        for at, other in enumerate(np.moveaxis(scores, -1, 0)):
+            ahead += (other > own) | (other == own) & (at > y)
+        return np.asarray(ahead >= 2, float)
+
+    return RowMetric(losses, lambda mean: 1 - mean)
+
+
 BUILDERS: dict[str, Builder] = {
+    "top_k_accuracy": _top_two,
     "roc_auc": _binary_auc,
     "roc_auc_ovr": partial(_one_against_rest, False, False),
     "roc_auc_ovr_weighted": partial(_one_against_rest, False, True),
