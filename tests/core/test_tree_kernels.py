@@ -9,8 +9,10 @@ from onnx import helper, numpy_helper
 from hingeon.core import as_model, explain
 from hingeon.core.data import as_table
 from hingeon.core.engines.base import Demand, Swap
+from hingeon.core.engines.part import predict
 from hingeon.core.engines.trees.operators import Mode, read_ensemble
 from hingeon.core.limits import Limits
+from hingeon.core.model.frame import Columns
 from hingeon.core.options import Options
 from hingeon.core.study import Study
 from tests.graphs import single_node
@@ -162,6 +164,14 @@ def test_trees_equal_onnxruntime(seed, kind, depth, share, missing, dtype, playe
     ours, theirs = (answers(engine, swap) for engine in (study.engine, study.runtime))
     for name, expected in theirs.items():
         np.testing.assert_allclose(ours[name], expected, rtol=0, atol=5e-6)
+
+    if dtype == np.float32:
+        [part] = study.engine.parts
+        rows = np.r_[source.tensors()["x"], np.full((1, COLUMNS), -0.0, dtype)]
+        by_bits, by_ranges = (
+            predict(p, Columns.unowned(rows)) for p in (part.for_single_use(), part)
+        )
+        np.testing.assert_array_equal(by_bits, by_ranges)
 
 
 def answers(engine, swap):
