@@ -265,6 +265,8 @@ TABLE = {
         "linear", make_pipeline(Normalizer(), scaled(logistic())), 3, counts
     ),
     "normalizer, logistic": fitted("linear", make_pipeline(Normalizer(), logistic()), 2),
+    "pca, logistic": fitted("linear", make_pipeline(PCA(4, whiten=True), scaled(logistic())), 3),
+    "pca, ridge": fitted("linear", scaled(make_pipeline(PCA(4), linear_model.Ridge()))),
     "pca, forest": fitted("trees", make_pipeline(PCA(4), forest()), 3),
     "one-hot, pca, forest": fitted(
         "trees", encoded(OneHotEncoder(), make_pipeline(PCA(5), forest())), 2, mixed

@@ -60,6 +60,9 @@ ESTIMATORS = {
     "forest": lambda: forest().set_params(max_depth=None),
     "boosted": lambda: GradientBoostingClassifier(n_estimators=15, max_depth=5, random_state=0),
     "dense": lambda: mlp(MLPClassifier, 8, 5),
+    "scaled, linear": lambda: make_pipeline(MaxAbsScaler(), logistic()),
+    "scaled, dense": lambda: make_pipeline(StandardScaler(with_mean=False), mlp(MLPClassifier, 8)),
+    "projected, linear": lambda: make_pipeline(TruncatedSVD(5, random_state=0), logistic()),
     "projected": lambda: make_pipeline(TruncatedSVD(2, random_state=0), forest()),
 }
 every_encoder = pytest.mark.parametrize("encoder", ENCODERS)
@@ -160,6 +163,24 @@ def test_the_wide_columns_are_never_held_for_all_rows(estimator):
         assert tracemalloc.get_traced_memory()[1] < len(x) * 2000  # A byte a cell.
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("estimator", ["linear", "dense"])
+def test_a_scaler_of_all_columns_never_sees_the_wide_ones(estimator, monkeypatch):
+    x, y = table(0)
+    x["a"] += 2000  # Its offset must come off before any rounding.
+    steps = make_column_transformer(
+        ("passthrough", ["a"]), (one_hot(sparse_output=False), ["town"])
+    )
+    with warnings.catch_warnings(action="ignore"):
+        native = make_pipeline(steps, StandardScaler(), ESTIMATORS[estimator]()).fit(x, y)
+    study = study_of(export(native, x), as_table(x, y), {"target": "y"})
+    assert study.choose_engine().name == estimator
+    assert_agrees(study, swap_of(study))
+    runs, blocks = [], study.lineage.blocks
+    monkeypatch.setattr(study.lineage, "blocks", lambda *of: runs.append(len(of[0])) or blocks(*of))
+    study.lineage.columns(study.frame.take(slice(None, 250)), study.engine.parts[0].input)
+    assert sum(runs) < 250 + 45  # The narrow column's rows, and each level once.
 
 
 def test_a_linear_kernel_takes_a_code():

@@ -15,21 +15,34 @@ _SCALING = frozenset({"Cast", "Div", "Identity", "Scaler", "Sub"})
 _MOST_UNITS = 16  # A wider node, such as a hidden layer, is quicker as one matrix product.
 
 
+def scaled_from(graph: Graph, node: NodeProto) -> list[str]:
+    """The tensor that a node reads, and each before it that was only scaled on the way."""
+    return graph.trail(node.input[0], _SCALING)
+
+
 def before_scalers(graph: Graph, node: NodeProto) -> NodeProto | None:
     """The node whose output this one reads, once scaled."""
-    return graph.origin(node.input[0], _SCALING)
+    return graph.producers.get(scaled_from(graph, node)[-1])
 
 
 def with_scalers(graph: Graph, node: NodeProto) -> LinearPart | None:
     """A narrow linear node as a function of the output of `before_scalers`."""
     if not (line := linear.recognise(graph, node)) or line.width > _MOST_UNITS:
         return None
-    for name in graph.trail(node.input[0], _SCALING)[:-1]:
-        if not (scaling := _scaling(graph, graph.producers[name], len(line.weights))):
+    if not (scaling := net_scaling(graph, scaled_from(graph, node), len(line.weights))):
+        return None
+    weights = line.weights * scaling[1][:, None]
+    return replace(line, weights=weights, bias=line.bias - scaling[0] @ weights)
+
+
+def net_scaling(graph: Graph, trail: list[str], width: int) -> tuple[Floats, Floats] | None:
+    """As `_scaling`, for all the steps from a trail's last tensor to its first."""
+    offsets, factors = np.zeros(width), np.ones(width)
+    for name in reversed(trail[:-1]):
+        if not (step := _scaling(graph, graph.producers[name], width)) or not step[1].all():
             return None
-        weights = line.weights * scaling[1][:, None]
-        line = replace(line, weights=weights, bias=line.bias - scaling[0] @ weights)
-    return line
+        offsets, factors = offsets + step[0] / factors, factors * step[1]
+    return offsets, factors
 
 
 def _scaling(graph: Graph, node: NodeProto, width: int) -> tuple[Floats, Floats] | None:

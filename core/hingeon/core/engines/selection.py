@@ -10,6 +10,7 @@ from onnx import NodeProto
 from hingeon.core.arrays import Array, thinned
 from hingeon.core.engines import (
     boxes,
+    composed,
     dense,
     distances,
     linear,
@@ -44,7 +45,7 @@ RECOGNISERS: list[Recogniser] = [
     boxes.recognise,
     distances.recognise,
 ]
-OF_LATER_LAYERS: list[Recogniser] = [polynomial.recognise, normalized.recognise]
+OF_LATER_LAYERS: list[Recogniser] = [composed.recognise, polynomial.recognise, normalized.recognise]
 """For a linear node whose input mixes columns. onnxruntime is as quick at any other such node."""
 _LAYERS = ("Gemm", "LinearClassifier", "LinearRegressor", "MatMul")
 

@@ -41,7 +41,7 @@ class Lineage:
     """The column-wise tensors of one model, and their values for any frame."""
 
     def __init__(self, model: Model, feeds: Mapping[str, Feed]) -> None:
-        self._model = model
+        self._model, self.graph = model, model.graph
         self._shapes = {name: feed.shape for name, feed in feeds.items()}
         tags, first = {}, 0
         for name, feed in feeds.items():
