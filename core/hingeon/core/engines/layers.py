@@ -1,6 +1,5 @@
 """Reading affine layers out of a graph, however the exporter spelled them."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +8,8 @@ from onnx import NodeProto, helper
 
 from hingeon.core.arrays import Array, Floats
 from hingeon.core.engines.links import Steps, sums_of
-from hingeon.core.errors import RefusalError
 from hingeon.core.model.graph import Graph, attribute
-from hingeon.core.model.session import Session
+from hingeon.core.model.session import worked_out
 
 _ARITHMETIC = frozenset({"Div", "Exp", "Log", "ReduceSum", "Sub", "Transpose"})
 
@@ -62,8 +60,7 @@ def fixed_value(graph: Graph, tensor: str) -> Array | None:
     needed = graph.upstream([tensor])
     kinds = {graph.producers[name].op_type for name in needed & graph.producers.keys()}
     if kinds <= _ARITHMETIC | {"Constant"} and needed.isdisjoint(p.name for p in graph.inputs):
-        with suppress(RefusalError):
-            return Session(graph, {}, [tensor]).run({}).get(tensor)
+        return worked_out(graph, tensor, {})
     return None
 
 

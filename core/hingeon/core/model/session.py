@@ -75,6 +75,15 @@ class Session:
         return {name: value for name, value in named if isinstance(value, np.ndarray)}
 
 
+def worked_out(graph: Graph, tensor: str, given: Arrays) -> Array | None:
+    """A tensor that follows from constants and from those `given`, if onnxruntime can tell."""
+    ports = {name: Port(values.dtype, None) for name, values in given.items()}
+    try:
+        return Session(graph, ports, [tensor]).run(given).get(tensor)
+    except RefusalError:
+        return None
+
+
 def _reason(error: Exception) -> str:
     """onnxruntime's message, without the places in its C++ source."""
     return " ".join(_TEMPLATE_ARGUMENTS.sub("", _SOURCE_PLACE.sub("", str(error))).split())[:600]

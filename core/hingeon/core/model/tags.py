@@ -8,9 +8,8 @@ import numpy as np
 from onnx import NodeProto
 
 from hingeon.core.arrays import Array, Arrays
-from hingeon.core.errors import RefusalError
-from hingeon.core.model.graph import Graph, Port, attribute, reads
-from hingeon.core.model.session import Session
+from hingeon.core.model.graph import Graph, attribute, reads
+from hingeon.core.model.session import worked_out
 
 ROWS = 3
 """Of the batch that the tags stand for."""
@@ -50,11 +49,7 @@ class Settled:
         if stated is not None or name not in self._computed or name in self._shapes:
             return self._shapes.get(name, stated)
         needed = graph.upstream([name], self._shapes) & self._shapes.keys()
-        ports = {each: Port(np.dtype(np.int64), None) for each in needed}
-        try:
-            return Session(graph, ports, [name]).run({n: self._shapes[n] for n in ports}).get(name)
-        except RefusalError:
-            return None
+        return worked_out(graph, name, {each: self._shapes[each] for each in needed})
 
     def _is_stated(self, name: str) -> bool:
         return name not in self.graph.producers and name not in self._inputs
