@@ -133,6 +133,11 @@ _JOBS: dict[str, tuple[Callable[[], Fitted], str, float]] = {
         "r2",
         1.1,
     ),
+    "PCA into logistic": (
+        partial(scaled, make_pipeline(PCA(20), LogisticRegression()), 220_000, 100, 20_000),
+        _BRIER,
+        1.1,
+    ),
     "PCA into boosted trees": (
         partial(
             scaled,

@@ -24,7 +24,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, QuantileTransformer, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, QuantileTransformer, StandardScaler
 
 from benchmarks import tables
 from benchmarks.families import Fitted, fitted, scaled
@@ -58,9 +58,9 @@ def _texts(model: Any) -> Fitted:
     return fitted(make_pipeline(columns, model), lambda: (x, y), 6_000)
 
 
-def _classes(model: Any) -> Fitted:
+def _classes(model: Any, count: int = 60, rows: int = 40_000) -> Fitted:
     """The rows take the classes in turn, so that the peer finds them all among any first rows."""
-    x, y = tables.synthetic(40_000, 40, 60)
+    x, y = tables.synthetic(rows, 40, count)
     order = pd.Series(y).groupby(y).cumcount().argsort(kind="stable").to_numpy()
     return fitted(model, lambda: (x.iloc[order].reset_index(drop=True), y[order]), 4_200)
 
@@ -81,6 +81,7 @@ def _forest() -> RandomForestClassifier:
 
 _JOBS: dict[str, Callable[[], Fitted]] = {
     "Many levels into logistic": partial(_levels, LogisticRegression()),
+    "Many levels, scaler, logistic": partial(_levels, MaxAbsScaler(), LogisticRegression()),
     "Many levels into boosted trees": partial(_levels, _boosted()),
     "Many levels into a forest": partial(_levels, _forest()),
     "Many levels into an MLP": partial(_levels, MLPClassifier((32,), max_iter=3, random_state=0)),
@@ -90,6 +91,8 @@ _JOBS: dict[str, Callable[[], Fitted]] = {
     "TF-IDF into logistic": partial(_texts, LogisticRegression()),
     "TF-IDF into a forest": partial(_texts, _forest()),
     "60 classes, logistic": partial(_classes, LogisticRegression()),
+    "60 classes, logistic, accuracy": partial(_classes, LogisticRegression()),
+    "10 classes, logistic, accuracy": partial(_classes, LogisticRegression(), 10, 200_000),
     "60 classes, forest": partial(_classes, _forest()),
     "Neighbours by 4 features": partial(scaled, KNeighborsRegressor(), 200_000, 4, 30_000),
     "Gaussian process": partial(
@@ -108,6 +111,7 @@ def races(words: list[str]) -> Iterator[Race]:
         if all(word in name for word in words):
             native, exported, x, y = cached(name, make)
             scoring = "r2" if y.dtype.kind == "f" else "neg_brier_score"
+            scoring = "accuracy" if name.endswith("accuracy") else scoring
             yield Race(name, native, exported, x, y, scoring, _REPEATS, 1, native_only=True)
 
 
