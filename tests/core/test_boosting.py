@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from threadpoolctl import threadpool_limits
 
@@ -39,7 +38,7 @@ def test_a_refit_is_scikit_learns_to_the_last_digit(seed, rows, classes, weighte
     # Few bins and long steps, so that it is quick, and stops early where it has the rows to.
     estimator = kind(max_iter=40, learning_rate=0.4, max_bins=31, random_state=seed)
     with threadpool_limits(1):
-        booster = Booster.proved(clone(estimator), x, y[:, None], weights, asked)
+        booster = Booster.proved(estimator, x, y[:, None], weights, asked)
         for columns in (np.arange(8), np.arange(2, 7)):
             estimator.fit(x[:, columns], y, weights)
             expected = getattr(estimator, "predict_proba", estimator.predict)(asked[:, columns])

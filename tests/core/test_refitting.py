@@ -132,6 +132,8 @@ def test_a_column_with_no_value_can_be_boosted():
         scored("drop_column", X.assign(c=value), Y, model, fields, cv=2) for value in (np.nan, 1.0)
     )
     assert empty == constant and empty["c"].mean == 0 and empty["a"].mean > 0.5
+    x, fields = X.assign(c=X.c.where(X.b > 0), w=X.b <= 0), fields | {"sample_weight": "w"}
+    assert scored("drop_column", x.astype(float), Y, model, fields, cv=2)["c"].mean == 0
 
 
 @pytest.mark.parametrize("outputs", [1, 2])

@@ -45,7 +45,7 @@ class Demand:
     """Whether rows will be ordered by their scores. Equal rows must then stay tied."""
     only_labels: bool = False
     """Whether the label output is all that is read. The scores may then shrink to one column,
-    which says only whether they are finite."""
+    which is not finite where the label means nothing."""
 
 
 Stacks = Iterator[tuple[slice, Prediction]]

@@ -16,14 +16,14 @@ from hingeon.core.arrays import Array, Floats, spans
 from hingeon.core.engines.dense import DensePart
 from hingeon.core.engines.linear import LinearPart
 from hingeon.core.engines.part import Part
-from hingeon.core.engines.scalers import net_scaling
+from hingeon.core.engines.scalers import SCALING, net_scaling
 from hingeon.core.engines.trees.part import TreePart
 from hingeon.core.engines.twins import bits
 from hingeon.core.model.frame import Frame
 from hingeon.core.model.lineage import Lineage, Sources
 
 _WIDE = 8  # Columns of one feature.
-_SCALERS = frozenset({"Div", "Identity", "Scaler", "Sub"})
+_SCALERS = SCALING - {"Cast"}  # Its rounding counts where an offset then comes off.
 _BLOCK_VALUES = 2**18
 _SPARSE = 0.05  # With a larger share of nonzero cells, a block is multiplied as it is.
 
@@ -57,6 +57,7 @@ def _compacted(lineage: Lineage, part: Part) -> Part:
             # Tree SHAP knows shared nodes only in the order that exporters write them.
             return part if forest.shares_nodes else _by_levels(lineage, part)
         case LinearPart() if new := _folded(lineage, part, part.weights, spread):
+            # The new weights are taken to have cancelled as much, for their size, as the old.
             share = np.sum(part.cancelled) / (abs(part.weights).max(axis=1).sum() or 1)
             cancelled = share * abs(new[1]).max(axis=1)
             return replace(part, input=new[0], weights=new[1], cancelled=cancelled)

@@ -11,13 +11,13 @@ from hingeon.core.engines.layers import per_unit
 from hingeon.core.engines.linear import LinearPart
 from hingeon.core.model.graph import Graph, attribute
 
-_SCALING = frozenset({"Cast", "Div", "Identity", "Scaler", "Sub"})
+SCALING = frozenset({"Cast", "Div", "Identity", "Scaler", "Sub"})
 _MOST_UNITS = 16  # A wider node, such as a hidden layer, is quicker as one matrix product.
 
 
 def scaled_from(graph: Graph, node: NodeProto) -> list[str]:
     """The tensor that a node reads, and each before it that was only scaled on the way."""
-    return graph.trail(node.input[0], _SCALING)
+    return graph.trail(node.input[0], SCALING)
 
 
 def before_scalers(graph: Graph, node: NodeProto) -> NodeProto | None:

@@ -153,7 +153,7 @@ def disagreement(
     if demand.ranks and _unties_rows(engine, frame):
         return "Many rows are equal, and its rounding would break the ties between them."
     sample = frame.take(np.r_[_rows_with_gaps(frame), frame.sample(_OWN_ROWS)])
-    briefly, demand = demand, Demand(labels=demand.labels)
+    asked, demand = demand, Demand(labels=demand.labels)
     random = np.random.default_rng(0)
     chosen = [players[at] for at in sorted(random.permutation(len(players))[: _SWAPPED_ROWS // 2])]
     count = min(len(sample), _SWAPPED_ROWS // len(chosen))
@@ -166,8 +166,8 @@ def disagreement(
         engine.predict(frame, slice(0, 1), demand)  # A part looks over all rows, and may decline.
         if gap := _gap(engine.predict(sample, everything, demand), expected, scale):
             return f"On unchanged rows {gap}."
-        if briefly.only_labels and any(
-            engine.predict(sample, everything, briefly).labels != expected.labels
+        if asked.only_labels and any(
+            engine.predict(sample, everything, asked).labels != expected.labels
         ):
             return "On unchanged rows it predicted other classes."
         outputs = runtime.run_cells(swap, np.arange(len(chosen) * count), expected, demand)

@@ -16,7 +16,7 @@ from hingeon.core.model.graph import Port, attribute
 from hingeon.core.model.lineage import Lineage
 from hingeon.core.model.model import Model
 from hingeon.core.model.prediction import Prediction, Reading
-from hingeon.core.model.session import Session
+from hingeon.core.model.session import Session, worked_out
 
 _BROADCASTING = ("Add", "Div", "Greater", "Less", "Max", "Min", "Mul", "Sub")
 _EXACT = frozenset(
@@ -70,8 +70,10 @@ class Tail:
         steps = (graph.producers[name] for name in trail[: trail.index(part.output)])
         if any(attribute(step, "axis", -1) not in (1, -1) for step in steps):
             return None
-        each_wins = {part.output: np.eye(part.width, dtype=part.dtype)}
-        return self(each_wins, Demand(labels=True)).outputs[reading.label]
+        shape = (-1, 1) if attribute(choices[0], "keepdims", 1) else (-1,)
+        each_wins = {choices[0].output[0]: np.arange(part.width).reshape(shape)}
+        labels = worked_out(graph, reading.label, each_wins)
+        return labels.reshape(-1, 1) if labels is not None and labels.size == part.width else None
 
     def __call__(self, feeds: Arrays, demand: Demand) -> Prediction:
         """From (..., columns) tensors to outputs of shape (..., width)."""

@@ -1,6 +1,7 @@
 """Cross-validation of a learner, with some columns left out."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -18,20 +19,34 @@ class Fold:
     def __init__(self, learner: Learner, count: int, number: int) -> None:
         self._learner = learner
         self._train, self._test = _splits(learner, count)[number]
-        self._x = learner.x[self._train]
-        self._booster = None
+        self._x, self._asked = learner.x[self._train], learner.x[self._test]
+        self._columns = np.arange(learner.design.width)
+        self._booster: Booster | None = None
         if learner.name == "hist_gradient_boosting":
-            estimator = learner.estimator(self._x.shape[1])
-            # These cannot fill a leaf, and scikit-learn fails on a column with no value.
-            self._x[:, (~np.isnan(self._x)).sum(axis=0) < estimator.min_samples_leaf] = 0
-            y = learner.truth.y[self._train].reshape(len(self._x), -1)
-            weights, asked = learner.weights(self._train), learner.x[self._test]
-            self._booster = Booster.proved(estimator, self._x, y, weights, asked)
+            self._prepare_boosting(learner.estimator(learner.design.width))
+
+    def _prepare_boosting(self, estimator: Any) -> None:
+        """Leave out the columns that cannot fill a leaf, as a rare level's cannot."""
+        learner, x, smallest = self._learner, self._x, estimator.min_samples_leaf
+        weights, known = learner.weights(self._train), ~np.isnan(x)
+        counted = known if weights is None else known[weights > 0]
+        # scikit-learn fails on a column with no value to bin.
+        x[:, (known.sum(axis=0) < smallest) | ~counted.any(axis=0)] = 0
+        useful = np.count_nonzero(x, axis=0) >= smallest
+        # A fit's first column gives each tree's totals, and so their last digits.
+        useful[learner.design.starts[:-1]] = True
+        self._columns, self._x, self._asked = (
+            self._columns[useful],
+            x[:, useful],
+            self._asked[:, useful],
+        )
+        y = learner.truth.y[self._train].reshape(len(x), -1)
+        self._booster = Booster.proved(estimator, self._x, y, weights, self._asked)
 
     def scores(self, dropped: Array) -> list[float]:
         """Each scorer's, on the held-out rows, for a fit without these columns."""
         learner, truth = self._learner, self._learner.truth
-        prediction = self._predict(np.delete(np.arange(self._x.shape[1]), dropped))
+        prediction = self._predict(np.flatnonzero(~np.isin(self._columns, dropped)))
         held_out = replace(truth, y=truth.y[self._test], given_weights=learner.weights(self._test))
         scores = []
         for name in (each.name for each in learner.study.scorers):
@@ -54,7 +69,7 @@ class Fold:
         else:
             fitted = learner.fit(self._x[:, kept], self._train)
             predict = fitted.predict_proba if learner.truth.classes else fitted.predict
-            values = predict(learner.x[self._test][:, kept]).reshape(len(self._test), -1)
+            values = predict(self._asked[:, kept]).reshape(len(self._test), -1)
         if learner.truth.classes:
             seen, given = np.unique(learner.labels(self._train)), values
             values = np.zeros((len(given), len(learner.truth.classes)))

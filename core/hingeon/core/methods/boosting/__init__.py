@@ -34,10 +34,11 @@ class Booster:
         cls, estimator: Any, x: Floats, y: Array, weights: Floats | None, asked: Floats
     ) -> Self | None:
         """For (rows, targets) of `y`. None if the installed scikit-learn boosts in another way."""
+        from sklearn.base import clone
         from sklearn.model_selection import train_test_split
 
         rounds, classifies = estimator.max_iter, hasattr(estimator, "predict_proba")
-        estimator.set_params(max_iter=_PROVING_ROUNDS).fit(x, y[:, 0], weights)
+        estimator = clone(estimator).set_params(max_iter=_PROVING_ROUNDS).fit(x, y[:, 0], weights)
         expected = (estimator.predict_proba if classifies else estimator.predict)(asked)
         y = np.searchsorted(estimator.classes_, y) if classifies else y
         try:
@@ -96,14 +97,10 @@ class Booster:
         return np.asarray(loss.predict_proba(asked) if hasattr(loss, "predict_proba") else asked)
 
     def _binned(self, columns: Array) -> Binned:
-        """Without those that cannot fill a leaf, as a rare level's cannot."""
-        codes = self.codes[: self.fitted]
-        useful = np.count_nonzero(codes, axis=0)[columns] >= self.estimator.min_samples_leaf
-        useful[0] = True  # Its histogram gives each tree's totals, and so their last digits.
-        columns = columns[useful]
         bins = self.estimator._bin_mapper.n_bins_non_missing_[columns].astype(np.int64)
-        gaps = codes.max(axis=0)[columns] == bins
-        return Binned(self.codes.take(columns, axis=1), np.r_[0, np.cumsum(bins + 1)], gaps)
+        codes = self.codes.take(columns, axis=1)
+        gaps = codes[: self.fitted].max(axis=0) == bins
+        return Binned(codes, np.r_[0, np.cumsum(bins + 1)], gaps)
 
 
 def _stalled(scores: list[float], patience: int, least_gain: float) -> bool:
