@@ -9,10 +9,11 @@ import skl2onnx
 from onnx import numpy_helper
 from sklearn.ensemble import AdaBoostRegressor
 from sklearn.impute import KNNImputer
+from sklearn.inspection import permutation_importance
 from sklearn.linear_model import Ridge
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import Normalizer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler
 
 from hingeon.core import explain
 from hingeon.core.data import as_table
@@ -294,20 +295,18 @@ def test_boxes_hold_the_nearest_points(count, power):
     np.testing.assert_allclose(sums, np.sort(every, axis=1)[:, :6], rtol=1e-12)
 
 
-@pytest.mark.parametrize("gaps", ["nowhere", "in the table", "in the background"])
-def test_a_neighbours_imputer_is_passed_by_only_where_no_value_is_missing(gaps):
-    x, ridge = numbers(1), Ridge().fit(numbers(1), target(numbers(1), 0))
-    ridge.coef_[0], y = 0, target(x, 0)
-    model = export(make_pipeline(StandardScaler().fit(x), KNNImputer().fit(x), ridge), x)
-    holed = np.where(numbers(2) > 1, np.nan, x)
-    shap = {"method": "shap", "rows": 3, "background": 5}
-    fields = {"methods": ["permutation", shap], "n_repeats": 2}
-    if gaps == "in the background":
-        shap["background"], fields["uploads"] = "dataset_1", {"dataset_1": holed[:9]}
-    x = holed if gaps == "in the table" else x
-    ours, theirs = (explain(model, x, y, engine=name, **fields) for name in ("auto", "onnxruntime"))
-    assert ours.results[0].engine == ("linear" if gaps == "nowhere" else "onnxruntime")
-    assert "unused_feature" not in [each.code for each in ours.findings]
-    for one, other in zip(ours.results, theirs.results, strict=True):
-        means = [{each.feature: each.mean for each in r.importances} for r in (one, other)]
-        assert means[0] == pytest.approx(means[1], abs=1e-5)
+@pytest.mark.parametrize("share", [0, 0.03, 0.9])
+@pytest.mark.parametrize("first", [StandardScaler(), FunctionTransformer()])
+def test_a_neighbours_imputer_is_passed_by_only_for_whole_rows(share, first):
+    train, random = numbers(1), np.random.default_rng(0)
+    native = make_pipeline(first, KNNImputer(), Ridge()).fit(train, target(train, 0))
+    x = np.where(random.random(train.shape) < share * np.arange(6) / 5, np.nan, numbers(2))
+    model, y, options = (
+        export(native, train),
+        target(numbers(2), 0),
+        {"scoring": "r2", "n_repeats": 2},
+    )
+    assert study_of(model, as_table(x), {}).runtime.runner.gapless
+    expected = permutation_importance(native, x, y, random_state=0, **options).importances_mean
+    found = [each.mean for each in explain(model, x, y, **options).results[0].importances]
+    assert sorted(found) == pytest.approx(sorted(expected), abs=1e-5)

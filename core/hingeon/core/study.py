@@ -16,7 +16,7 @@ from hingeon.core.engines.selection import disagreement, fast_engine, pays
 from hingeon.core.errors import RefusalError, listing
 from hingeon.core.limits import Limits
 from hingeon.core.memo import Memo
-from hingeon.core.model.lineage import KNN_IMPUTER, Lineage
+from hingeon.core.model.lineage import Lineage
 from hingeon.core.model.model import Model
 from hingeon.core.model.outputs import Evidence
 from hingeon.core.model.prediction import Prediction, Reading
@@ -100,10 +100,8 @@ class Study:
     @cached_property
     def lineage(self) -> Lineage:
         feeds = self.sample.feeds
-        imputes = KNN_IMPUTER in self.model.operators
-        gapless = imputes and not self.uploads and not self.sample.whole.has_gaps()
-        key = ("lineage", gapless, *(feed.shape for feed in feeds.values()))
-        return self.model.memo.get(key, lambda: Lineage(self.model, feeds, gapless=gapless))
+        key = ("lineage", *(feed.shape for feed in feeds.values()))
+        return self.model.memo.get(key, lambda: Lineage(self.model, feeds))
 
     @cached_property
     def fast_engine(self) -> CutEngine | None:

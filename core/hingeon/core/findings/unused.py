@@ -42,9 +42,8 @@ def unused_feature(study: Study) -> Iterator[Finding]:
 def _used(study: Study) -> Array:
     graph, owners = study.model.graph, study.lineage.owners
     outputs = study.reading.outputs(labels=True)
-    # Where rows interact, or other rows could have gaps, this lineage is not the whole story.
-    partial = study.runtime.runner.rows_interact or study.lineage.passes_imputer
-    if partial or not study.frame.inputs.keys() <= owners.keys():
+    # Where rows interact, one row's lineage does not tell the whole story.
+    if study.runtime.runner.rows_interact or not study.frame.inputs.keys() <= owners.keys():
         return np.ones(len(study.features), bool)
     reached = [owners[name].ravel() for name in outputs if name in owners]
     mixed = graph.upstream(outputs, owners) - owners.keys()

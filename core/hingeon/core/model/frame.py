@@ -67,11 +67,6 @@ class Frame:
         columns = next(each for each in self.inputs.values() if index <= each.owners[-1])
         return columns.values[:, index - columns.owners[0]]
 
-    def has_gaps(self) -> bool:
-        """Whether any number is missing or infinite."""
-        tensors = self.tensors().values()
-        return any(each.dtype.kind == "f" and not np.isfinite(each).all() for each in tensors)
-
     def sample(self, most: int) -> Array:
         """Evenly spread row numbers: `most` at most, and fewer where rows are large."""
         count = min(len(self), most, max(4, 2**19 // self.width))

@@ -14,15 +14,13 @@ from onnx import NodeProto, TensorProto
 from hingeon.core.arrays import Array, Arrays, spans
 from hingeon.core.memo import Memo
 from hingeon.core.model.frame import Columns, Frame
-from hingeon.core.model.graph import CARRIERS, Graph, Port, attribute
+from hingeon.core.model.graph import CARRIERS, Port, attribute
 from hingeon.core.model.inputs import Feed
 from hingeon.core.model.model import Model
 from hingeon.core.model.runner import no_rows_error
 from hingeon.core.model.session import Session
 from hingeon.core.model.tags import ROWS, Settled, follow
 
-KNN_IMPUTER = "knn_imputer_column"
-"""skl2onnx's function that fills one column of its second input."""
 _SPARSE_CODERS = ("OneHotEncoder", "TfIdfVectorizer")
 _MOVERS = CARRIERS | {"ArrayFeatureExtractor", "Concat", "Gather", "Slice", "Split"}
 
@@ -40,12 +38,9 @@ class Sources:
 
 
 class Lineage:
-    """The column-wise tensors of one model, and their values for any frame.
+    """The column-wise tensors of one model, and their values for any frame."""
 
-    Where no frame will have gaps, an imputer that mixes columns to fill them is passed by.
-    """
-
-    def __init__(self, model: Model, feeds: Mapping[str, Feed], *, gapless: bool) -> None:
+    def __init__(self, model: Model, feeds: Mapping[str, Feed]) -> None:
         self._model, self.graph = model, model.graph
         self._shapes = {name: feed.shape for name, feed in feeds.items()}
         tags, first = {}, 0
@@ -55,12 +50,8 @@ class Lineage:
             if -1 in feed.shape:
                 tags[name] = np.tile(features, (ROWS, 1)).reshape(feed.shape)
         self._settled = Settled(model.graph, tags)
-        self.passes_imputer = False
-        """If so, a row with a gap would depend on more features than `owners` says."""
         for node in model.graph.nodes:
-            if gapless and _only_fills_gaps(model.graph, node) and node.input[1] in tags:
-                tags[node.output[0]], self.passes_imputer = tags[node.input[1]], True
-            elif not self._settled.admits(node):
+            if not self._settled.admits(node):
                 tags |= follow(node, tags, self._settled)
         self.owners: Arrays = {
             name: tag[0] for name, tag in tags.items() if tag.shape[:1] == (ROWS,)
@@ -159,13 +150,3 @@ class Lineage:
             values[rows] = block
         assert values is not None
         return Columns(values, owners)
-
-
-def _only_fills_gaps(graph: Graph, node: NodeProto) -> bool:
-    """A `KNN_IMPUTER` behind steps that make no gaps of their own."""
-    if node.op_type != KNN_IMPUTER:
-        return False
-    makers = (graph.producers[name] for name in node.input if name in graph.producers)
-    masks = [maker.input[0] for maker in makers if maker.op_type == "IsNaN"]
-    before = {graph.producers[n].op_type for n in graph.upstream(masks) & graph.producers.keys()}
-    return bool(masks) and before <= _MOVERS | {"Constant", "Scaler"}

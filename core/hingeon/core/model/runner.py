@@ -7,11 +7,14 @@ import numpy as np
 
 from hingeon.core.arrays import Array, Arrays, spans
 from hingeon.core.errors import RefusalError
+from hingeon.core.model.imputers import have_gaps, without_imputers
 from hingeon.core.model.inputs import Feed
 from hingeon.core.model.model import Model
+from hingeon.core.model.session import Session
 
 _BATCH_VALUES = 2**17  # Input values a run: a batch and its hidden layers stay in the cache.
 _BATCH_ROWS = 2048
+_SORTED_BATCHES = 8  # So that the few rows with gaps are worth a run.
 # These scale each row by the extremes of its whole batch.
 _DYNAMIC_QUANTIZERS = {"DynamicQuantizeLinear", "DynamicQuantizeLSTM", "DynamicQuantizeMatMul"}
 
@@ -26,15 +29,33 @@ class Runner:
     """The one batch size that the model may be given, if there is one."""
     outputs: tuple[str, ...]
     rows_interact: bool = False
+    gapless: Session | None = None
+    """A quicker one for rows with no missing value."""
 
     @property
     def best_batch(self) -> int:
+        return self._batch_rows * (_SORTED_BATCHES if self.gapless else 1)
+
+    @property
+    def _batch_rows(self) -> int:
         width = sum(len(feed.columns) for feed in self.feeds.values())
         return self.batch or min(max(_BATCH_VALUES // width, 1), _BATCH_ROWS)
 
     def run(self, tensors: Mapping[str, Array]) -> Arrays:
+        if self.gapless is None:
+            return self._run_all(self.model.session, tensors)
+        gaps, outputs = have_gaps(tensors), {}
+        for session, rows in ((self.gapless, ~gaps), (self.model.session, gaps)):
+            some = {name: values[rows] for name, values in tensors.items()}
+            for name, values in (self._run_all(session, some) if rows.any() else {}).items():
+                if name not in outputs:
+                    outputs[name] = np.empty((len(gaps), values.shape[1]), values.dtype)
+                outputs[name][rows] = values
+        return outputs
+
+    def _run_all(self, session: Session, tensors: Mapping[str, Array]) -> Arrays:
         count = len(next(iter(tensors.values())))
-        batches = [self._run_batch(tensors, rows) for rows in spans(count, self.best_batch)]
+        batches = [self._run_batch(session, tensors, r) for r in spans(count, self._batch_rows)]
         if len(batches) == 1:
             return batches[0]
         try:
@@ -46,11 +67,11 @@ class Runner:
         """(rows, columns) inputs in the shapes that the model declares."""
         return {name: values.reshape(self.feeds[name].shape) for name, values in tensors.items()}
 
-    def _run_batch(self, tensors: Mapping[str, Array], rows: slice) -> Arrays:
+    def _run_batch(self, session: Session, tensors: Mapping[str, Array], rows: slice) -> Arrays:
         count = rows.stop - rows.start
         size = self.batch or count
         padded = rows if size == count else np.resize(np.arange(rows.start, rows.stop), size)
-        raw = self.model.session.run(self.shaped({n: v[padded] for n, v in tensors.items()}))
+        raw = session.run(self.shaped({n: v[padded] for n, v in tensors.items()}))
         if any(raw[name].size % size or not raw[name].size for name in self.outputs):
             raise no_rows_error()
         return {name: raw[name].reshape(size, -1)[:count] for name in self.outputs}
@@ -75,7 +96,7 @@ def probe(model: Model, feeds: Mapping[str, Feed], sample: Arrays) -> tuple[Runn
         else:
             picked = {name: values[_spread(sample)] for name, values in together.items()}
             if _agree(picked, {n: np.concatenate([one[n] for one in alone]) for n in picked}):
-                return runner, together
+                return _sorting_gaps(runner, sample, together), together
     if not all(_agree(one, runner.run(row)) for one, row in zip(alone, few, strict=True)):
         raise RefusalError(
             "random_model",
@@ -90,6 +111,18 @@ def probe(model: Model, feeds: Mapping[str, Feed], sample: Arrays) -> tuple[Runn
         )
     runner = replace(runner, batch=1, rows_interact=True)
     return runner, runner.run(sample)
+
+
+def _sorting_gaps(runner: Runner, sample: Arrays, expected: Arrays) -> Runner:
+    """One that passes an imputer by where it can, if that changes nothing on the sample."""
+    model = runner.model
+
+    def quicker() -> Session | None:
+        graph = without_imputers(model.graph)
+        return Session(graph, model.inputs, model.outputs) if graph else None
+
+    sorting = replace(runner, gapless=model.memo.get(without_imputers, quicker))
+    return sorting if sorting.gapless and _agree(sorting.run(sample), expected) else runner
 
 
 def _declared_batch(model: Model, feeds: Mapping[str, Feed]) -> int | None:

@@ -113,8 +113,6 @@ def _apply(node: NodeProto, tags: list[Array], constants: Sequence[Array | None]
             return _spread(tags[1], first.shape[1:])
         case "ArrayFeatureExtractor" if second is not None and first.ndim > 1:
             return first[..., second.ravel()]
-        case "Compress" if second is not None and attribute(node, "axis") == 1:
-            return first.compress(second, axis=1)
         case "Reshape" if second is not None:
             return first.reshape([size or first.shape[at] for at, size in enumerate(second)])
         case "Flatten":
