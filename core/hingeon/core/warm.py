@@ -9,6 +9,7 @@ import pyarrow
 from threadpoolctl import threadpool_limits
 
 from hingeon.core.engines.boxes import Boxes
+from hingeon.core.engines.doubts import winners
 from hingeon.core.engines.trees.median import medians
 from hingeon.core.gradients import winograd
 from hingeon.core.library import explain
@@ -107,6 +108,7 @@ def load_kernels() -> None:
         model = onnx.parser.parse_model(f"{_HEADER} {{ {body} }}")
         explain(model, x, x[:, 0] > 0 if "task" in fields else np.arange(len(x)) % 3, **fields)  # type: ignore[arg-type]
     Boxes.of(x, 2.0).nearest(x, 1)
+    winners(np.zeros((1, 3), np.float32), 0.0)
     medians(np.zeros((1, 1)), np.zeros((0, 1, 1)), np.ones(1))
     if find_spec("jax"):
         image = np.zeros((1, 1, 1, winograd.LANES), np.float32)

@@ -166,10 +166,10 @@ def disagreement(
         engine.predict(frame, slice(0, 1), demand)  # A part looks over all rows, and may decline.
         if gap := _gap(engine.predict(sample, everything, demand), expected, scale):
             return f"On unchanged rows {gap}."
-        if asked.only_labels and any(
-            engine.predict(sample, everything, asked).labels != expected.labels
-        ):
-            return "On unchanged rows it predicted other classes."
+        if asked.only_labels and engine.tail.labels_by_winner is not None:
+            chosen_labels = engine.predict(sample, everything, asked).labels
+            if not np.array_equal(chosen_labels, expected.labels):
+                return "On unchanged rows it predicted other classes."
         outputs = runtime.run_cells(swap, np.arange(len(chosen) * count), expected, demand)
         stacks = {
             name: values.reshape(len(chosen), 1, count, -1) for name, values in outputs.items()

@@ -21,6 +21,9 @@ class Fold:
         self._train, self._test = _splits(learner, count)[number]
         self._x, self._asked = learner.x[self._train], learner.x[self._test]
         self._columns = np.arange(learner.design.width)
+        truth, weights = learner.truth, learner.weights(self._test)
+        self._held_out = replace(truth, y=truth.y[self._test], given_weights=weights)
+        self._seen_classes = np.unique(truth.y[self._train]) if truth.classes else None
         self._booster: Booster | None = None
         if learner.name == "hist_gradient_boosting":
             self._prepare_boosting(learner.estimator(learner.design.width))
@@ -45,13 +48,12 @@ class Fold:
 
     def scores(self, dropped: Array) -> list[float]:
         """Each scorer's, on the held-out rows, for a fit without these columns."""
-        learner, truth = self._learner, self._learner.truth
+        learner = self._learner
         prediction = self._predict(np.flatnonzero(~np.isin(self._columns, dropped)))
-        held_out = replace(truth, y=truth.y[self._test], given_weights=learner.weights(self._test))
         scores = []
         for name in (each.name for each in learner.study.scorers):
             try:
-                scorer = make_scorer(name, learner.reading, held_out)
+                scorer = make_scorer(name, learner.reading, self._held_out)
                 scores.append(scorer.score(prediction))
                 scorer.require_finite(scores[-1], "there")
             except RefusalError as refusal:
@@ -70,8 +72,8 @@ class Fold:
             fitted = learner.fit(self._x[:, kept], self._train)
             predict = fitted.predict_proba if learner.truth.classes else fitted.predict
             values = predict(self._asked[:, kept]).reshape(len(self._test), -1)
-        if learner.truth.classes:
-            seen, given = np.unique(learner.labels(self._train)), values
+        if (seen := self._seen_classes) is not None:
+            given = values
             values = np.zeros((len(given), len(learner.truth.classes)))
             values[:, seen] = given[:, : len(seen)]
         return Prediction(learner.reading, {"fit": values})
