@@ -92,6 +92,7 @@ _JOBS: dict[str, Callable[[], Fitted]] = {
     "TF-IDF into a forest": partial(_texts, _forest()),
     "60 classes, logistic": partial(_classes, LogisticRegression()),
     "60 classes, logistic, accuracy": partial(_classes, LogisticRegression()),
+    "10 classes, logistic": partial(_classes, LogisticRegression(), 10, 200_000),
     "10 classes, logistic, accuracy": partial(_classes, LogisticRegression(), 10, 200_000),
     "60 classes, forest": partial(_classes, _forest()),
     "Neighbours by 4 features": partial(scaled, KNeighborsRegressor(), 200_000, 4, 30_000),

@@ -20,9 +20,11 @@ from hingeon.core.data import as_table
 from hingeon.core.engines import cut
 from hingeon.core.engines.base import Demand, Swap
 from hingeon.core.engines.boxes import Boxes, BoxPart
+from hingeon.core.engines.briefs import brief_engine
 from hingeon.core.library import as_model
 from hingeon.core.limits import Limits
 from hingeon.core.model.frame import Frame
+from hingeon.core.model.prediction import Prediction
 from hingeon.core.request import Request
 from hingeon.core.study import Study
 from tests.families import ROWS, TABLE, counts, graph, logistic, mlp, numbers, svc, target
@@ -64,13 +66,22 @@ def assert_agrees(study, swap):
             np.testing.assert_allclose(ours[name], expected, rtol=2e-5, atol=2e-5 * scale)
         else:
             np.testing.assert_array_equal(ours[name], expected)
-    if label := study.reading.label:
-        brief = answers(study.engine, swap, Demand(labels=True, only_labels=True))
-        np.testing.assert_array_equal(brief[label], theirs[label])
-        if scores := study.reading.output:
-            finite = (np.isfinite(each[scores]).all(axis=-1) for each in (brief, theirs))
-            np.testing.assert_array_equal(*finite)
+    if len(study.reading.classes) > 2 and study.engine is not study.runtime:
+        assert_briefs_agree(study, swap, Prediction(study.reading, theirs))
     return ours
+
+
+def assert_briefs_agree(study, swap, whole):
+    truth, sound = study.truth.y[swap.rows], np.isfinite(whole.raw).all(axis=-1)
+    for labels, classes in ((True, None), (False, study.truth.y), (True, study.truth.y)):
+        if engine := brief_engine(study.engine, Demand(labels), classes):
+            brief = Prediction(study.reading.brief, answers(engine, swap, Demand(labels)))
+            np.testing.assert_array_equal(np.isfinite(brief.raw[..., 0]), sound)
+            if labels:
+                np.testing.assert_array_equal(brief.labels, whole.labels)
+            if classes is not None:
+                for read in (Prediction.of_classes, Prediction.squares_of_others):
+                    np.testing.assert_allclose(read(brief, truth), read(whole, truth), 2e-5, 2e-5)
 
 
 def swap_of(study, players=None, source=None, draws=7):
@@ -84,14 +95,6 @@ def swap_of(study, players=None, source=None, draws=7):
 def test_the_expected_engine_is_chosen(name):
     choice = study_for(name).engine_choice
     assert (choice.name, choice.note) == (TABLE[name].engine, None)
-
-
-@pytest.mark.parametrize(
-    ("name", "direct"),
-    [("logistic, 4 classes", True), ("svc, 4 classes", False), ("logistic", False)],
-)
-def test_a_label_that_is_the_largest_sum_needs_no_tail(name, direct):
-    assert (study_for(name).engine.tail.labels_by_winner is not None) == direct
 
 
 @every_row
@@ -149,7 +152,7 @@ def test_a_wrong_part_gives_way_and_says_so(name, monkeypatch):
 def test_strips_of_rows_give_the_same_digits(name, monkeypatch):
     study = study_for(name)
     whole = assert_agrees(study, swap_of(study))
-    monkeypatch.setattr(cut, "_PART_VALUES", 1)
+    monkeypatch.setattr(cut, "PART_VALUES", 1)
     for output, values in assert_agrees(study, swap_of(study)).items():
         np.testing.assert_array_equal(values, whole[output])
 

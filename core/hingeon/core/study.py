@@ -10,6 +10,7 @@ from hingeon.core.arrays import Arrays
 from hingeon.core.data.table import Table
 from hingeon.core.engines.base import Demand, Engine, Player
 from hingeon.core.engines.blocks import Swapper
+from hingeon.core.engines.briefs import BriefEngine, brief_engine
 from hingeon.core.engines.cut import CutEngine
 from hingeon.core.engines.runtime import RuntimeEngine
 from hingeon.core.engines.selection import disagreement, fast_engine, pays
@@ -19,7 +20,7 @@ from hingeon.core.memo import Memo
 from hingeon.core.model.lineage import Lineage
 from hingeon.core.model.model import Model
 from hingeon.core.model.outputs import Evidence
-from hingeon.core.model.prediction import Prediction, Reading
+from hingeon.core.model.prediction import BRIEF, Prediction, Reading
 from hingeon.core.model.runner import Runner, probe
 from hingeon.core.options import Options, as_list
 from hingeon.core.players import all_players, chosen_players, stated_groups
@@ -78,7 +79,6 @@ class Study:
             labels=any(scorer.uses == "labels" for scorer in self.scorers),
             logged=truth.y if truth and not LOGARITHMIC.isdisjoint(names) else None,
             ranks=any(scorer.uses == "ranks" for scorer in self.scorers),
-            only_labels=bool(reading.label) and {s.uses for s in self.scorers} == {"labels"},
         )
         self.runtime = RuntimeEngine(runner, reading, frame)
         self.use_engine(EngineChoice(name=self.runtime.name))
@@ -114,7 +114,7 @@ class Study:
             players = list(self.players.values())
             if not pays(fast, self.runtime, self.frame, players, self.options.n_repeats):
                 return self.engine_choice
-            if gap := disagreement(fast, self.runtime, self.frame, players, self.demand):
+            if gap := disagreement(fast, self._in_brief(fast), self.frame, players, self.demand):
                 note = f"The {fast.name} engine gave way to onnxruntime. {gap}"
                 self.use_engine(EngineChoice(name=self.runtime.name, note=note))
             else:
@@ -124,7 +124,15 @@ class Study:
     def use_engine(self, choice: EngineChoice) -> None:
         fast = self.fast_engine if choice.name != self.runtime.name else None
         self.engine: Engine = fast or self.runtime
+        self.scoring_engine: Engine = (fast and self._in_brief(fast)) or self.engine
+        """The same, where predictions go to the scorers and nowhere else."""
         self.engine_choice = choice
+
+    def _in_brief(self, engine: CutEngine) -> BriefEngine | None:
+        uses = {scorer.uses for scorer in self.scorers}
+        if not self.truth or len(self.truth.classes) <= 2 or "ranks" in uses:
+            return None
+        return brief_engine(engine, self.demand, self.truth.y if "probabilities" in uses else None)
 
     def with_model(self, model: Model) -> "Study":
         """The same rows and players under a part of the model, whose one output is read as is."""
@@ -150,8 +158,9 @@ class Study:
 
     def swapper(self, demand: Demand | None = None) -> Swapper:
         """Asks the engine about this study's rows; by default, for what the scorers need."""
-        width = self.reading.width or 1
-        return Swapper(self.engine, self.frame, demand or self.demand, width, len(self.players))
+        engine = self.engine if demand else self.scoring_engine
+        width = len(BRIEF) if isinstance(engine, BriefEngine) else self.reading.width or 1
+        return Swapper(engine, self.frame, demand or self.demand, width, len(self.players))
 
     def require_finite(self, prediction: Prediction, rows: slice) -> None:
         """Refuse (rows,) predictions with NaN in them: their labels mean nothing either."""

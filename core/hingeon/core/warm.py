@@ -9,7 +9,7 @@ import pyarrow
 from threadpoolctl import threadpool_limits
 
 from hingeon.core.engines.boxes import Boxes
-from hingeon.core.engines.doubts import winners
+from hingeon.core.engines.judging import close_calls
 from hingeon.core.engines.trees.median import medians
 from hingeon.core.gradients import winograd
 from hingeon.core.library import explain
@@ -34,6 +34,9 @@ _NETWORK = """
     sums = MatMul(x, w)  units = Relu(sums)  y = MatMul(units, v)
 """
 _LINEAR = "y = ai.onnx.ml.LinearRegressor <coefficients = [1.0, 2.0]> (x)"
+_CLASSES = """
+    w = Constant <value = float[2, 3] {1, 2, 3, 6, 5, 4}> ()  sums = MatMul(x, w)  y = Softmax(sums)
+"""
 _DOUBLE = "w = Constant <value = double[2, 1] {1, 2}> ()  z = Cast <to = 11> (x)  y = MatMul(z, w)"
 _SQUARE = """
     twice = Constant <value = int64[2] {0, 0}> ()
@@ -108,7 +111,13 @@ def load_kernels() -> None:
         model = onnx.parser.parse_model(f"{_HEADER} {{ {body} }}")
         explain(model, x, x[:, 0] > 0 if "task" in fields else np.arange(len(x)) % 3, **fields)  # type: ignore[arg-type]
     Boxes.of(x, 2.0).nearest(x, 1)
-    winners(np.zeros((1, 3), np.float32), 0.0)
+    close_calls(np.zeros((1, 3)), 1.0)
+    explain(
+        onnx.parser.parse_model(f"{_HEADER} {{ {_CLASSES} }}"),
+        x,
+        np.arange(len(x)) % 3,
+        task="classification",
+    )
     medians(np.zeros((1, 1)), np.zeros((0, 1, 1)), np.ones(1))
     if find_spec("jax"):
         image = np.zeros((1, 1, 1, winograd.LANES), np.float32)

@@ -43,9 +43,6 @@ class Demand:
     """For each row of the frame, the class whose probability will have its logarithm taken."""
     ranks: bool = False
     """Whether rows will be ordered by their scores. Equal rows must then stay tied."""
-    only_labels: bool = False
-    """Whether the label output is all that is read. The scores may then shrink to one column,
-    which is not finite where the label means nothing."""
 
 
 Stacks = Iterator[tuple[slice, Prediction]]

@@ -1,7 +1,6 @@
 """An engine made by cutting the graph into prefix, heavy nodes and tail."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,18 +9,15 @@ from hingeon.core.engines import doubts
 from hingeon.core.engines.base import Demand, Player, Stacks, Swap, paste
 from hingeon.core.engines.part import ColumnSwap, Part
 from hingeon.core.engines.runtime import RuntimeEngine
+from hingeon.core.engines.settling import Draft, Drafts, settled
 from hingeon.core.engines.tail import Tail
 from hingeon.core.model.frame import Frame
 from hingeon.core.model.lineage import Lineage
 from hingeon.core.model.prediction import FOR_LOGARITHMS, Prediction
 
-_PART_VALUES = 2**21  # Values that the parts give at a time, however wide they are.
+PART_VALUES = 2**21  # Values that the parts give at a time, however wide they are.
 _TAIL_VALUES = 2**16  # Values through the tail at a time, so that they stay in the cache.
 _SCORING_COST = 4e-9
-
-_Draft = tuple[Prediction, Array]
-"""Predictions, and which of them onnxruntime must run instead."""
-_Drafts = Iterator[tuple[slice, _Draft]]
 
 
 class CutEngine:
@@ -33,7 +29,7 @@ class CutEngine:
         self.name = "+".join(sorted({part.engine for part in parts}))
         self.parts, self.lineage = parts, lineage
         self.most_draws = min(part.most_draws for part in parts)
-        self._runtime, self._reading = runtime, runtime.reading
+        self.runtime, self._reading = runtime, runtime.reading
         model = runtime.runner.model
         self.tail = model.memo.get(
             (Tail, lineage, self._reading), lambda: Tail(model, self._reading, lineage, parts)
@@ -59,23 +55,21 @@ class CutEngine:
         return self.swap(Swap(frame, rows, [], frame, nobody), demand)[0]
 
     def swap(self, swap: Swap, demand: Demand) -> tuple[Prediction, Stacks]:
-        if demand.only_labels and self.tail.labels_by_winner is None:
-            demand = replace(demand, only_labels=False)
         tensors = {*self.carried, *(part.input for part in self.parts)}
         columns = {name: self._in_columns(swap, name) for name in tensors}
         values_a_row = max(len(swap.players) * len(swap.donors), 1) * self.tail.width
-        strips = list(even_spans(swap.donors.shape[1], _PART_VALUES // values_a_row))
+        strips = list(even_spans(swap.donors.shape[1], PART_VALUES // values_a_row))
         if len(strips) > 2:
             first, drafts = self._in_strips(swap, columns, strips, demand)
         else:
             first, drafts = self._drafts(columns, demand)
-        names = {name: name for name in first[0].outputs}
-        own, stacks = self._settled(swap, first, drafts, demand, names)
+        own, stacks = settled(self.runtime, swap, first, drafts, self.runtime.rerun(demand))
         if demand.logged is None or self._reading.kind != "probability":
             return own, stacks
         truth, names = demand.logged[swap.rows], {str(self._reading.output): FOR_LOGARITHMS}
         drafts = ((some, doubts.tiny_probabilities(stack, truth)) for some, stack in stacks)
-        return self._settled(swap, doubts.tiny_probabilities(own, truth), drafts, Demand(), names)
+        first, rerun = doubts.tiny_probabilities(own, truth), self.runtime.rerun(Demand())
+        return settled(self.runtime, swap, first, drafts, rerun, names)
 
     def _places(self, tensor: str, players: Sequence[Player]) -> list[Array]:
         """Each player's columns in a column-wise tensor."""
@@ -89,7 +83,7 @@ class CutEngine:
         own, source = (self.lineage.columns(frame, tensor) for frame in (swap.frame, swap.source))
         return ColumnSwap(own, swap.rows, self._places(tensor, swap.players), source, swap.donors)
 
-    def _drafts(self, columns: dict[str, ColumnSwap], demand: Demand) -> tuple[_Draft, _Drafts]:
+    def _drafts(self, columns: dict[str, ColumnSwap], demand: Demand) -> tuple[Draft, Drafts]:
         """For the rows as they are, and then for one run of players after another."""
         swap = columns[self.parts[0].input]
         heavy = [(part, *part.swap(columns[part.input])) for part in self.parts]
@@ -99,13 +93,13 @@ class CutEngine:
         given |= {part.output: own.astype(part.dtype) for part, own, _ in heavy}
         first = self._draft(given, slacks, demand)
 
-        def drafts() -> _Drafts:
+        def drafts() -> Drafts:
             step = _TAIL_VALUES // max(swap.donors.size * self.tail.width, 1)
             for some in spans(len(swap.places), step):
                 feeds = {name: _swapped(columns[name], some) for name in self.carried}
                 feeds |= {p.output: v[some].astype(p.dtype, copy=False) for p, _, v in heavy}
                 draft = self._draft(feeds, slacks, demand)
-                if self.tail.positional and not demand.only_labels:
+                if self.tail.positional:
                     same = _unchanged(feeds, given)[..., None]
                     for name, values in draft[0].outputs.items():
                         np.copyto(values, first[0].outputs[name], where=same)
@@ -113,9 +107,7 @@ class CutEngine:
 
         return first, drafts()
 
-    def _draft(self, feeds: Arrays, slacks: dict[str, float], demand: Demand) -> _Draft:
-        if demand.only_labels:
-            return self._chosen(feeds[self.parts[0].output], sum(slacks.values()))
+    def _draft(self, feeds: Arrays, slacks: dict[str, float], demand: Demand) -> Draft:
         doubtful = np.zeros(feeds[self.parts[0].output].shape[:-1], bool)
         for values in (feeds[part.output] for part in self.parts):
             if np.isnan(values.min()):
@@ -131,18 +123,9 @@ class CutEngine:
                 doubtful |= doubts.jumps(lower, prediction, upper)
         return prediction, doubtful
 
-    def _chosen(self, values: Array, slack: float) -> _Draft:
-        """Labels without the tail, whose softmax would take longer than a linear part does."""
-        reading, labels = self._reading, self.tail.labels_by_winner
-        assert labels is not None and reading.label and reading.output
-        best, close = doubts.winners(values, 2 * slack)  # Each of two rivals may be off.
-        finite = np.zeros((*best.shape, 1), values.dtype)
-        outputs = {reading.output: finite, reading.label: labels.take(best, axis=0)}
-        return Prediction(reading, outputs), close
-
     def _in_strips(
         self, swap: Swap, columns: dict[str, ColumnSwap], strips: list[slice], demand: Demand
-    ) -> tuple[_Draft, _Drafts]:
+    ) -> tuple[Draft, Drafts]:
         """As `_drafts`, a few rows at a time: the tail's outputs are narrower than its inputs."""
         shape = (len(swap.players), *swap.donors.shape)
         own: Arrays = {}
@@ -159,42 +142,6 @@ class CutEngine:
         runs = spans(shape[0], _TAIL_VALUES // max(swap.donors.size * self._reading.width, 1))
         drafts = ((some, (whole[some], swapped_doubts[some])) for some in runs)
         return (Prediction(self._reading, own), own_doubts), drafts
-
-    def _settled(
-        self, swap: Swap, first: _Draft, drafts: _Drafts, demand: Demand, names: dict[str, str]
-    ) -> tuple[Prediction, Stacks]:
-        """Put onnxruntime's outputs in the doubtful cells of the arrays that `names` maps them to.
-
-        The swapped cells run in one call, since starting some graphs takes milliseconds. Stacks
-        wait for that from the first doubt on.
-        """
-        own, doubtful = first
-        known = Prediction(self._reading, {name: own.outputs[to] for name, to in names.items()})
-        if len(rows := np.flatnonzero(doubtful)):
-            again = self._runtime.run(swap.frame.tensors(swap.rows.start + rows), demand)
-            for name, values in known.outputs.items():
-                values[rows] = again[name]
-
-        def stacks() -> Stacks:
-            waiting: list[tuple[slice, Prediction, Array]] = []
-            for some, (stack, doubtful) in drafts:
-                cells = np.flatnonzero(doubtful)
-                if waiting or len(cells):
-                    waiting.append((some, stack, cells))
-                else:
-                    yield some, stack
-            if not waiting:
-                return
-            places = [some.start * swap.donors.size + cells for some, _, cells in waiting]
-            again, done = self._runtime.run_cells(swap, np.concatenate(places), known, demand), 0
-            for some, stack, cells in waiting:
-                for name, to in names.items():
-                    values = stack.outputs[to].reshape(-1, again[name].shape[-1])
-                    values[cells] = again[name][done : done + len(cells)]
-                done += len(cells)
-                yield some, stack
-
-        return own, stacks()
 
 
 def _unchanged(stacks: Arrays, own: Arrays) -> Array:

@@ -12,11 +12,10 @@ from onnx import NodeProto, TensorProto
 
 from hingeon.core.arrays import Array
 from hingeon.core.engines.base import Demand
-from hingeon.core.engines.jit import kernel, unsigned
+from hingeon.core.engines.judging import TIE, close_calls
 from hingeon.core.model.graph import CARRIERS, Graph, attribute, reads
 from hingeon.core.model.prediction import FOR_LOGARITHMS, Prediction, Reading
 
-_TIE = 1e-5
 _TINY_PROBABILITY = 1e-3
 _JUMP = 1e-5  # Of a row's largest output.
 _NUDGES = np.array([sign * size for size in range(1, 16, 2) for sign in (1, -1)], np.float32)
@@ -92,34 +91,11 @@ def jumps(lower: Prediction, middle: Prediction, upper: Prediction) -> Array:
     return np.asarray(np.logical_or.reduce(found))
 
 
-def winners(scores: Array, slack: float) -> tuple[Array, Array]:
-    """Along the last axis: where the largest is, and whether another is as large but for
-    rounding. So it is if any is NaN."""
-    best, close = np.empty(scores.shape[:-1], np.int64), np.empty(scores.shape[:-1], bool)
-    rows = np.require(scores, np.result_type(scores, np.float32), ["C", "W"])
-    _find_winners(rows.reshape(-1, rows.shape[-1]), max(_TIE, slack), best.ravel(), close.ravel())
-    return best, close
-
-
-@kernel
-def _find_winners(scores: Array, tie: float, best: Array, close: Array) -> None:
-    for row in range(unsigned(len(scores))):
-        top = scores[row, 0]
-        for at in range(unsigned(1), unsigned(scores.shape[1])):
-            top = scores[row, at] if scores[row, at] > top else top
-        floor = scores.dtype.type(top - max(_TIE * abs(top), tie))
-        rivals = place = 0
-        for at in range(scores.shape[1]):
-            near = not scores[row, unsigned(at)] < floor
-            rivals, place = rivals + near, place + at * near
-        best[row], close[row] = place * (rivals == 1), rivals > 1
-
-
 def near_ties(prediction: Prediction, slack: float) -> Array:
     """Where another class scores almost as high as the predicted one."""
-    reading, raw, tie = prediction.reading, prediction.raw, max(_TIE, slack)
+    reading, raw, tie = prediction.reading, prediction.raw, max(TIE, slack)
     if reading.width > 2:
-        return winners(raw, slack)[1]
+        return close_calls(raw, tie)
     rival = raw[..., 0] if reading.width == 2 else 0.5 * (reading.kind == "probability")
     return np.asarray(abs(raw[..., -1] - rival) <= tie)
 

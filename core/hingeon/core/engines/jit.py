@@ -35,8 +35,9 @@ def kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A kernel's helper that is too short to be worth a call."""
-    return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))
+    """A kernel's helper that is too short to be worth a call. It neither makes nor returns an
+    array, so it need not count references, which takes longer than most helpers do."""
+    return cast(Function, numba.njit(forceinline=True, error_model="numpy", _nrt=False)(function))
 
 
 @kernel

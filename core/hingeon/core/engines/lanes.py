@@ -77,6 +77,21 @@ def store(_: Any, array: Any, at: Any, lanes: Any) -> _Typed:
 
 
 @_operation
+def prefetch(_: Any, array: Any, at: Any) -> _Typed:
+    """Start bringing `array.flat[at]` into the cache. It may lie beyond the array."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        address = _address(context, builder, array, args, Lanes(types.int8, 1))
+        number = ir.IntType(32)
+        to_read, to_keep, of_data = number(0), number(3), number(1)
+        signature = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+        function = get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(function, [address, to_read, to_keep, of_data])
+
+    return types.void(array, types.intp), emit
+
+
+@_operation
 def splat(_: Any, value: Any, count: Any) -> _Typed:
     """One value in every lane."""
     lanes = Lanes(value, count.literal_value)
@@ -167,6 +182,17 @@ def above(_: Any, lanes: Any, other: Any) -> _Typed:
         )
 
     return Lanes(types.boolean, lanes.count)(lanes, other), emit
+
+
+@_operation
+def larger(_: Any, lanes: Any, other: Any) -> _Typed:
+    """`lanes` where they are above `other`, and `other` elsewhere."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        rival = _as_lanes(context, builder, args[1], other, lanes)
+        return builder.select(builder.fcmp_ordered(">", args[0], rival), args[0], rival)
+
+    return lanes(lanes, other), emit
 
 
 @_operation

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import NodeProto
@@ -10,12 +10,15 @@ from onnx import NodeProto
 from hingeon.core.arrays import Array, Floats
 from hingeon.core.engines.base import MOST_DRAWS
 from hingeon.core.engines.jit import inlined, kernel, unsigned
+from hingeon.core.engines.judging import TILE, Asked, Briefs, judge
 from hingeon.core.engines.lanes import (
     above,
+    larger,
     load,
     magnitude,
     multiply_add,
     narrow,
+    prefetch,
     splat,
     store,
     where,
@@ -27,7 +30,6 @@ from hingeon.core.engines.part import FLOAT32, ROUNDING, ColumnSwap, Packed, typ
 from hingeon.core.model.frame import Columns
 from hingeon.core.model.graph import Graph, attribute
 
-_TILE = 16
 CANCELLED = 2.0**-22  # A sum that shrinks by this much has lost too many of its digits.
 _SPLIT = 2.0**12 + 1  # Veltkamp's factor for dropping 12 bits.
 
@@ -70,9 +72,12 @@ class LinearPart:
         return float(size * (ROUNDING if self.dtype == FLOAT32 else 1e-11))
 
     def cost(self, places: Sequence[Array], draws: int) -> float:
+        return self.summing_cost(places, draws) + draws * len(places) * self.width * _WRITE
+
+    def summing_cost(self, places: Sequence[Array], draws: int) -> float:
         moved = sum(map(len, places)) * (_GATHER + _PRODUCT * self.width)
         own = self.weights.size * _PRODUCT + len(self.weights) * _GATHER
-        return own + draws * (moved + len(places) * self.width * _WRITE)
+        return own + draws * moved
 
     def swap(self, swap: ColumnSwap) -> tuple[Array, Array]:
         packed = swap.packed(self.dtype, len(self.weights))
@@ -80,6 +85,13 @@ class LinearPart:
         swapped = swap.stack(self.width, self.dtype)
         _swap_sums(packed, self.weights, self.bias, own, swapped)
         return own, swapped
+
+    def briefs(self, swap: ColumnSwap, asked: Asked) -> Briefs:
+        """As `judging.judged` of `swap`'s values, which are never written out."""
+        packed = swap.packed(self.dtype, len(self.weights))
+        briefs = Briefs.empty(len(swap.places) * len(swap.donors), len(packed.values))
+        _swap_briefs(packed, self.weights, self.bias, asked, briefs)
+        return briefs.first(len(packed.values))
 
 
 def recognise(graph: Graph, node: NodeProto) -> LinearPart | None:
@@ -106,57 +118,134 @@ def recognise(graph: Graph, node: NodeProto) -> LinearPart | None:
     return LinearPart(node.input[0], sums, weights, both[:, -1].copy(), FLOAT32, head)
 
 
+class _Tile(NamedTuple):
+    """Rows as lanes: each array has a last axis of `TILE`. The last tile repeats its last row."""
+
+    held: Array
+    """For each column."""
+    sums: Floats
+    """For each unit, before any swap."""
+    offered: Array
+    """For each of the swap's places, in one draw."""
+
+
 @kernel
 def _swap_sums(swap: Packed, weights: Floats, bias: Floats, own: Array, swapped: Array) -> None:
-    """Work on a tile of rows at a time, one row a lane. The last tile repeats its last row."""
-    values, source, donors, places, starts = swap
-    count, (columns, width) = len(values), weights.shape
-    held, offered = (
-        np.empty((columns, _TILE), values.dtype),
-        np.empty((len(places), _TILE), values.dtype),
-    )
-    sums, tile = np.empty((width, _TILE)), np.empty((width, _TILE), values.dtype)
-    picks, cells = places.astype(np.uint64), swapped.ravel()
-    for first in range(0, count, _TILE):
-        rows = min(_TILE, count - first)
-        for lane in range(_TILE):
-            row = first + min(lane, rows - 1)
-            for column in range(columns):
-                held[column, lane] = values[row, column]
+    count, draws, width, cells = len(own), len(swap.donors), len(bias), swapped.ravel()
+    tile, slopes = _tile_for(swap, width), weights[swap.places]
+    results = np.empty((width, TILE), own.dtype)
+    for first in range(0, count, TILE):
+        rows = min(TILE, count - first)
+        _hold(tile, swap, first, weights, bias)
         for unit in range(width):
-            before = splat(bias[unit], _TILE)
-            for column in range(columns):
-                old = widen(load(held, column * _TILE, _TILE))
-                before = multiply_add(old, weights[column, unit], before)
-            store(sums, unit * _TILE, before)
-            store(tile, unit * _TILE, narrow(_shortened(before), tile))
+            store(results, unit * TILE, narrow(_shortened(load(tile.sums, unit * TILE, TILE)), own))
             for lane in range(rows):
-                own[first + lane, unit] = tile[unit, lane]
+                own[first + lane, unit] = results[unit, lane]
 
-        for draw in range(len(donors)):
-            for lane in range(_TILE):
-                donor = np.uint64(donors[draw, first + min(lane, rows - 1)])
-                for at in range(len(picks)):
-                    offered[at, lane] = source[donor, picks[at]]
-            for player in range(len(starts) - 1):
-                cell = (player * len(donors) + draw) * count + first
+        for draw in range(draws):
+            _offer(tile, swap, draw, first)
+            for player in range(len(swap.starts) - 1):
+                cell = (player * draws + draw) * count + first
+                start, stop = swap.starts[player], swap.starts[player + 1]
                 for unit in range(width):
-                    after = before = load(sums, unit * _TILE, _TILE)
-                    for at in range(starts[player], starts[player + 1]):
-                        new = widen(load(offered, at * _TILE, _TILE))
-                        old = widen(load(held, picks[at] * _TILE, _TILE))
-                        after = multiply_add(new - old, weights[picks[at], unit], after)
+                    before = load(tile.sums, unit * TILE, TILE)
+                    after = _moved(tile, swap, slopes, start, stop, unit)
                     lost = above(magnitude(before) * CANCELLED, magnitude(after))
-                    result = narrow(where(lost, splat(np.nan, _TILE), _shortened(after)), tile)
-                    if width == 1 and rows == _TILE:
+                    result = narrow(where(lost, splat(np.nan, TILE), _shortened(after)), own)
+                    if width == 1 and rows == TILE:
                         store(swapped, cell, result)
                     else:
-                        store(tile, unit * _TILE, result)
-                if width > 1 or rows < _TILE:
+                        store(results, unit * TILE, result)
+                if width > 1 or rows < TILE:
                     for lane in range(unsigned(rows)):
-                        start = (unsigned(cell) + lane) * unsigned(width)
+                        at = (unsigned(cell) + lane) * unsigned(width)
                         for unit in range(unsigned(width)):
-                            cells[start + unit] = tile[unit, lane]
+                            cells[at + unit] = results[unit, lane]
+
+
+@kernel
+def _swap_briefs(swap: Packed, weights: Floats, bias: Floats, asked: Asked, briefs: Briefs) -> None:
+    draws, width = len(swap.donors), len(bias)
+    tile, slopes = _tile_for(swap, width), weights[swap.places]
+    scores = np.empty((width, TILE), np.float32)
+    for first in range(0, len(swap.values), TILE):
+        _hold(tile, swap, first, weights, bias)
+        _score(tile, swap, slopes, 0, 0, scores)
+        least = splat(np.float32(0), TILE)
+        for unit in range(width):
+            least = larger(magnitude(load(scores, unit * TILE, TILE)) * CANCELLED, least)
+        judge(scores, least, asked, briefs, 0, first)
+
+        for draw in range(draws):
+            _offer(tile, swap, draw, first)
+            for player in range(len(swap.starts) - 1):
+                _score(tile, swap, slopes, swap.starts[player], swap.starts[player + 1], scores)
+                judge(scores, least, asked, briefs, 1 + player * draws + draw, first)
+
+
+@kernel
+def _tile_for(swap: Packed, width: int) -> _Tile:
+    held = np.empty((swap.values.shape[1], TILE), swap.values.dtype)
+    offered = np.empty((len(swap.places), TILE), swap.values.dtype)
+    return _Tile(held, np.empty((width, TILE)), offered)
+
+
+@inlined
+def _hold(tile: _Tile, swap: Packed, first: int, weights: Floats, bias: Floats) -> None:
+    """Take the rows from `first` on, and work out their sums."""
+    for lane in range(TILE):
+        row = min(first + lane, len(swap.values) - 1)
+        for column in range(len(weights)):
+            tile.held[column, lane] = swap.values[row, column]
+    for unit in range(len(bias)):
+        total = splat(bias[unit], TILE)
+        for column in range(len(weights)):
+            old = widen(load(tile.held, column * TILE, TILE))
+            total = multiply_add(old, weights[column, unit], total)
+        store(tile.sums, unit * TILE, total)
+
+
+@inlined
+def _offer(tile: _Tile, swap: Packed, draw: int, first: int) -> None:
+    """Take the donors' values, and send for those of the next draw, which lie all over memory."""
+    last, columns = len(swap.values) - 1, swap.source.shape[1]
+    coming, ahead = (draw + 1, first) if draw + 1 < len(swap.donors) else (0, first + TILE)
+    for lane in range(TILE):
+        row = swap.donors[coming, min(ahead + lane, last)] * columns
+        for at in range(0, len(swap.places), 8):
+            prefetch(swap.source, row + swap.places[at])
+        donor = unsigned(swap.donors[draw, min(first + lane, last)])
+        for at in range(len(swap.places)):
+            tile.offered[at, lane] = swap.source[donor, unsigned(swap.places[at])]
+
+
+@inlined
+def _change(tile: _Tile, swap: Packed, at: int) -> Any:
+    old = load(tile.held, swap.places[unsigned(at)] * TILE, TILE)
+    return widen(load(tile.offered, at * TILE, TILE)) - widen(old)
+
+
+@inlined
+def _moved(tile: _Tile, swap: Packed, slopes: Floats, start: int, stop: int, unit: int) -> Any:
+    """A unit's sums, once the places from `start` to `stop` have changed."""
+    sums = load(tile.sums, unit * TILE, TILE)
+    for at in range(start, stop):
+        sums = multiply_add(_change(tile, swap, at), slopes[unsigned(at), unit], sums)
+    return sums
+
+
+@inlined
+def _score(tile: _Tile, swap: Packed, slopes: Floats, start: int, stop: int, scores: Array) -> None:
+    if stop == start + 1:  # The usual case. Without the inner loop it takes half as long.
+        change = _change(tile, swap, start)
+        for unit in range(len(scores)):
+            sums = multiply_add(change, slopes[start, unit], load(tile.sums, unit * TILE, TILE))
+            store(scores, unit * TILE, narrow(sums, scores))
+    else:
+        for unit in range(len(scores)):
+            store(
+                scores, unit * TILE, narrow(_moved(tile, swap, slopes, start, stop, unit), scores)
+            )
 
 
 @inlined

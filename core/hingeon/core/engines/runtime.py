@@ -1,7 +1,7 @@
 """The `onnxruntime` engine: any graph, run whole."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -15,6 +15,9 @@ from hingeon.core.model.runner import Runner
 
 OVERHEAD = 3e-8  # Seconds to assemble and score one row.
 _LONG_ENOUGH = 0.01
+
+Rerun = Callable[[Arrays, Array], Arrays]
+"""The outputs for some inputs, which stand for these rows of a frame."""
 
 
 class RuntimeEngine:
@@ -56,15 +59,14 @@ class RuntimeEngine:
             for at, player in enumerate(swap.players)
         )
 
-    @np.errstate(invalid="ignore")
     def run(self, tensors: Arrays, demand: Demand) -> Arrays:
-        every, scores = self.runner.run(tensors), self.reading.output
-        outputs = {name: every[name] for name in self.reading.outputs(labels=demand.labels)}
-        if demand.only_labels and scores:
-            outputs[scores] = np.einsum("rk->r", outputs[scores] * 0)[:, None]
-        return outputs
+        every = self.runner.run(tensors)
+        return {name: every[name] for name in self.reading.outputs(labels=demand.labels)}
 
-    def run_cells(self, swap: Swap, cells: Array, own: Prediction, demand: Demand) -> Arrays:
+    def rerun(self, demand: Demand) -> Rerun:
+        return lambda tensors, _: self.run(tensors, demand)
+
+    def run_cells(self, swap: Swap, cells: Array, own: Prediction, rerun: Rerun) -> Arrays:
         """The outputs at these ascending flat positions of the swap's (players, draws, rows).
 
         A row that keeps its values is not run: it gets those of `own`, to the last digit.
@@ -73,7 +75,8 @@ class RuntimeEngine:
         rows, donors = cells % swap.donors.shape[1], swap.donors.ravel()[cells]
         outputs = {name: values[rows] for name, values in own.outputs.items()}
         for batch in spans(len(cells), self.runner.best_batch):
-            tensors = swap.frame.tensors(swap.rows.start + rows[batch])
+            receivers = swap.rows.start + rows[batch]
+            tensors = swap.frame.tensors(receivers)
             changed = np.zeros(batch.stop - batch.start, bool)
             present, starts = np.unique(players[batch], return_index=True)
             for at, run in zip(present, map(slice, starts, [*starts[1:], None]), strict=True):
@@ -84,7 +87,7 @@ class RuntimeEngine:
                         tensors[name][run, place] = given
             if changed.any():
                 needed = tensors if changed.all() else {n: v[changed] for n, v in tensors.items()}
-                for name, values in self.run(needed, demand).items():
+                for name, values in rerun(needed, receivers[changed]).items():
                     outputs[name][batch.start + np.flatnonzero(changed)] = values
         return outputs
 

@@ -19,8 +19,9 @@ from hingeon.core.engines import (
     svm,
     trees,
 )
-from hingeon.core.engines.base import Demand, Player, Swap
+from hingeon.core.engines.base import Demand, Engine, Player, Swap
 from hingeon.core.engines.behind import behind
+from hingeon.core.engines.briefs import BriefEngine
 from hingeon.core.engines.compact import compacted
 from hingeon.core.engines.costs import row_cost
 from hingeon.core.engines.cut import CutEngine
@@ -144,16 +145,17 @@ def _copies(rows: Iterable[Hashable]) -> Array:
 
 def disagreement(
     engine: CutEngine,
-    runtime: RuntimeEngine,
+    brief: BriefEngine | None,
     frame: Frame,
     players: Sequence[Player],
     demand: Demand,
 ) -> str | None:
-    """How an engine differs from onnxruntime on a sample of rows, plain and swapped."""
+    """How an engine or its `brief` form differs from onnxruntime on a sample of rows, plain and
+    swapped."""
     if demand.ranks and _unties_rows(engine, frame):
         return "Many rows are equal, and its rounding would break the ties between them."
-    sample = frame.take(np.r_[_rows_with_gaps(frame), frame.sample(_OWN_ROWS)])
-    asked, demand = demand, Demand(labels=demand.labels)
+    runtime, rows = engine.runtime, np.r_[_rows_with_gaps(frame), frame.sample(_OWN_ROWS)]
+    sample, demand = frame.take(rows), Demand(labels=demand.labels)
     random = np.random.default_rng(0)
     chosen = [players[at] for at in sorted(random.permutation(len(players))[: _SWAPPED_ROWS // 2])]
     count = min(len(sample), _SWAPPED_ROWS // len(chosen))
@@ -166,20 +168,29 @@ def disagreement(
         engine.predict(frame, slice(0, 1), demand)  # A part looks over all rows, and may decline.
         if gap := _gap(engine.predict(sample, everything, demand), expected, scale):
             return f"On unchanged rows {gap}."
-        if asked.only_labels and engine.tail.labels_by_winner is not None:
-            chosen_labels = engine.predict(sample, everything, asked).labels
-            if not np.array_equal(chosen_labels, expected.labels):
-                return "On unchanged rows it predicted other classes."
-        outputs = runtime.run_cells(swap, np.arange(len(chosen) * count), expected, demand)
-        stacks = {
-            name: values.reshape(len(chosen), 1, count, -1) for name, values in outputs.items()
-        }
-        for some, stack in engine.swap(swap, demand)[1]:
-            if gap := _gap(stack, Prediction(runtime.reading, stacks)[some], scale):
+        cells = np.arange(len(chosen) * count)
+        outputs = runtime.run_cells(swap, cells, expected, runtime.rerun(demand))
+        if gap := _swapped_gap(engine, swap, demand, Prediction(runtime.reading, outputs), scale):
+            return f"On shuffled rows {gap}."
+        if brief:
+            brief = brief.for_rows(rows)
+            whole = Prediction(runtime.reading, outputs)
+            if gap := _swapped_gap(
+                brief, swap, demand, brief.shortened(whole, cells % count, demand), scale
+            ):
                 return f"On shuffled rows {gap}."
     except (RefusalError, ValueError):
         return "It cannot run this graph on this data."
     return None
+
+
+def _swapped_gap(
+    engine: Engine, swap: Swap, demand: Demand, cells: Prediction, scale: float
+) -> str | None:
+    shape = len(swap.players), *swap.donors.shape, -1
+    stacks = Prediction(cells.reading, {n: v.reshape(shape) for n, v in cells.outputs.items()})
+    gaps = (_gap(ours, stacks[some], scale) for some, ours in engine.swap(swap, demand)[1])
+    return next(filter(None, gaps), None)
 
 
 def _rows_with_gaps(frame: Frame) -> Array:
@@ -218,7 +229,7 @@ def _gap(ours: Prediction, theirs: Prediction, scale: float) -> str | None:
         got = ours.outputs[name]
         if got.shape != expected.shape:
             return f"output {name!r} had another shape"
-        if name != theirs.reading.output:
+        if name == theirs.reading.label:
             if not np.array_equal(got, expected):
                 return "it predicted other classes"
         elif not np.allclose(got, expected, _TOLERANCE, _TOLERANCE * scale, equal_nan=True):

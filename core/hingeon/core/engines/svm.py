@@ -14,10 +14,10 @@ from onnx import NodeProto, helper
 
 from hingeon.core.arrays import Array, Floats
 from hingeon.core.engines.base import MOST_DRAWS
+from hingeon.core.engines.exponential import exp
 from hingeon.core.engines.jit import inlined, kernel
 from hingeon.core.engines.lanes import (
     above,
-    as_exponent,
     load,
     magnitude,
     multiply_add,
@@ -39,16 +39,6 @@ _RBF, _POLY = 0, 1
 _STEP = 16
 _MOST_PAIRS = 2**11  # The head holds the square of this.
 _LARGEST_CHANGE = 2.0**24  # Beyond it, float64 has too few digits left for the kernel's argument.
-
-_LOG_2 = math.log(2)
-_LOG_2_HIGH = 355 / 512  # Short enough that its multiples are exact.
-_ROUNDER = 1.5 * 2**23 + 127  # Adding it leaves a float32's biased exponent in the lowest bits.
-_SERIES = tuple(
-    np.polynomial.Chebyshev.interpolate(np.exp, 6, [-_LOG_2 / 2, _LOG_2 / 2])
-    .convert(kind=np.polynomial.Polynomial)
-    .coef[::-1]
-    .tolist()
-)
 
 # Seconds for each support vector.
 _KERNEL = 3e-10
@@ -256,7 +246,7 @@ def _decide(
         store(kernels, at, narrow(moved, kernels))
     if machine.kind == _RBF:
         for at in range(0, count, _STEP):
-            store(kernels, at, _exp(load(kernels, at, _STEP)))
+            store(kernels, at, exp(load(kernels, at, _STEP)))
     elif machine.kind == _POLY:
         for at in range(0, count, _STEP):
             power = base = load(kernels, at, _STEP)
@@ -277,19 +267,7 @@ def _decide(
 
 
 @inlined
-def _exp(lanes: Any) -> Any:
-    """For float32 lanes that are not positive: a power of two times a short series."""
-    rounded = multiply_add(lanes, 1 / _LOG_2, _ROUNDER)
-    twos = rounded - _ROUNDER
-    rest = multiply_add(twos, _LOG_2_HIGH - _LOG_2, multiply_add(twos, -_LOG_2_HIGH, lanes))
-    series = splat(np.float32(_SERIES[0]), _STEP)
-    for coefficient in _SERIES[1:]:
-        series = multiply_add(series, rest, coefficient)
-    return where(above(lanes, -80), series * as_exponent(rounded), 0)
-
-
-@inlined
 def _tanh(lanes: Any) -> Any:
-    fall = _exp(magnitude(lanes) * -2)
+    fall = exp(magnitude(lanes) * -2)
     negative = (fall - 1) / (fall + 1)
     return where(above(lanes, 0), negative * -1, negative)

@@ -1,22 +1,21 @@
 """What is left of a graph behind its parts. onnxruntime runs it, so it is not written twice."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 from onnx import NodeProto, helper
 
-from hingeon.core.arrays import Array, Arrays
+from hingeon.core.arrays import Arrays
 from hingeon.core.engines.base import Demand
 from hingeon.core.engines.costs import row_cost
 from hingeon.core.engines.doubts import Discontinuities
 from hingeon.core.engines.links import Steps
 from hingeon.core.engines.part import FLOAT32, Part
-from hingeon.core.model.graph import Port, attribute
+from hingeon.core.model.graph import Port
 from hingeon.core.model.lineage import Lineage
 from hingeon.core.model.model import Model
 from hingeon.core.model.prediction import Prediction, Reading
-from hingeon.core.model.session import Session, worked_out
+from hingeon.core.model.session import Session
 
 _BROADCASTING = ("Add", "Div", "Greater", "Less", "Max", "Min", "Mul", "Sub")
 _EXACT = frozenset(
@@ -24,7 +23,6 @@ _EXACT = frozenset(
     Normalizer Relu Reshape Sub SVMClassifier""".split()  # noqa: SIM905
 )
 _EVEN_IN_FLOAT32 = frozenset({"Gemm", "MatMul", "Sigmoid", "Softmax", "Tanh"})
-_KEEPING_ORDER = frozenset({"Identity", "Softmax"})
 _VALUE_COST = 5e-10
 
 
@@ -35,7 +33,7 @@ class Tail:
         self, model: Model, reading: Reading, lineage: Lineage, parts: Sequence[Part]
     ) -> None:
         self._reading, self._memo, self._owners = reading, model.memo, lineage.owners
-        self._graph = graph = model.graph.rewritten([node for part in parts for node in part.head])
+        self.graph = graph = model.graph.rewritten([node for part in parts for node in part.head])
         ends = {part.output for part in parts} | lineage.owners.keys()
         tensors = graph.upstream(reading.outputs(labels=True), ends)
         self._computed = tensors - ends
@@ -52,28 +50,6 @@ class Tail:
         """Whether a row's last digits may depend on its place in the batch, as a sum's do."""
         scoring = graph.upstream(reading.outputs(labels=False), ends) - ends
         self.cost = row_cost(graph, scoring) + _VALUE_COST * self.width
-        self._parts = parts
-
-    @cached_property
-    def labels_by_winner(self) -> Array | None:
-        """(width, 1), if the label follows from which of a lone part's values is the largest."""
-        graph, reading, (part, *others) = self._graph, self._reading, self._parts
-        if others or self.carried or not (reading.label and reading.output and part.width > 2):
-            return None
-        needed = graph.upstream([reading.label], [part.output])
-        choices = [n for n in graph.nodes if n.op_type == "ArgMax" and n.output[0] in needed]
-        if len(choices) != 1 or part.output in graph.upstream([reading.label], choices[0].output):
-            return None
-        trail = graph.trail(choices[0].input[0], _KEEPING_ORDER)
-        if part.output not in trail or attribute(choices[0], "axis", 0) not in (1, -1):
-            return None
-        steps = (graph.producers[name] for name in trail[: trail.index(part.output)])
-        if any(attribute(step, "axis", -1) not in (1, -1) for step in steps):
-            return None
-        shape = (-1, 1) if attribute(choices[0], "keepdims", 1) else (-1,)
-        each_wins = {choices[0].output[0]: np.arange(part.width).reshape(shape)}
-        labels = worked_out(graph, reading.label, each_wins)
-        return labels.reshape(-1, 1) if labels is not None and labels.size == part.width else None
 
     def __call__(self, feeds: Arrays, demand: Demand) -> Prediction:
         """From (..., columns) tensors to outputs of shape (..., width)."""
@@ -83,7 +59,7 @@ class Tail:
         wanted = self._reading.outputs(labels=demand.labels)
         session = self._memo.get(
             ("tail", wanted, *ports.items()),
-            lambda: Session(self._graph.rewritten(list(self._flattened())), ports, wanted),
+            lambda: Session(self.graph.rewritten(list(self._flattened())), ports, wanted),
         )
         rows = {name: values.reshape(-1, *shapes[name]) for name, values in feeds.items()}
         if set(stack) == {1}:  # A lone row takes another path through products, with other digits.
@@ -96,7 +72,7 @@ class Tail:
     def _flattened(self) -> Iterator[NodeProto]:
         """Arithmetic with one number, on flat tensors. onnxruntime broadcasts it over a column a
         row at a time, which takes longer than all else that a small model does."""
-        graph = self._graph
+        graph = self.graph
         for node in graph.nodes:
             if node.op_type not in _BROADCASTING or node.output[0] not in self._computed:
                 continue

@@ -43,9 +43,9 @@ def plan(study: Study, options: ConditionalPermutation) -> list[Piece]:
     players, repeats = list(study.players.values()), study.options.n_repeats
     if options.within is not None:
         _given_strata(study, options.within)
-        return swap_pieces(study.engine, players, repeats, study.rows, by_row=False)
-    step = min(repeats, study.engine.most_draws)
-    swaps = study.engine.swap_cost(players[:1], step) * repeats / step * study.rows
+        return swap_pieces(study.scoring_engine, players, repeats, study.rows, by_row=False)
+    step = min(repeats, study.scoring_engine.most_draws)
+    swaps = study.scoring_engine.swap_cost(players[:1], step) * repeats / step * study.rows
     each = swaps + fitting_cost(study, options.max_depth)
     return [
         Piece(seconds=each * (stop - start), spans={"players": (start, stop)})

@@ -89,7 +89,7 @@ def plan(study: Study, options: ModelReliance) -> list[Piece]:
     swapping.check(study, options)
     if linear_reliance.applies(study):
         return linear_reliance.plan(study)
-    offers, engine, rows = _offers(study), study.engine, study.rows
+    offers, engine, rows = _offers(study), study.scoring_engine, study.rows
     seconds = pairs = 0.0
     for count, draws in offers.tiers(engine):
         size = draws.stop - draws.start
@@ -118,7 +118,7 @@ def run(study: Study, options: ModelReliance, piece: Piece, progress: Progress) 
     for share, counts in zip(shares, offers.counts, strict=True):
         share[: len(counts)] = counts / (study.rows - 1)
     caused = np.zeros((len(tallies), *shares.shape))
-    runs = list(offers.tiers(study.engine))
+    runs = list(offers.tiers(study.scoring_engine))
     done, total = 0, sum(count * (tier.stop - tier.start) for count, tier in runs)
     for count, tier in runs:
         values = np.arange(tier.start, tier.stop)[:, None]

@@ -23,7 +23,7 @@ class Permutation(swapping.Swapping):
 def plan(study: Study, options: Permutation) -> list[Piece]:
     check(study, options)
     players, repeats = list(study.players.values()), study.options.n_repeats
-    return swap_pieces(study.engine, players, repeats, study.rows, by_row=_by_row(study))
+    return swap_pieces(study.scoring_engine, players, repeats, study.rows, by_row=_by_row(study))
 
 
 def check(study: Study, options: swapping.Swapping) -> None:

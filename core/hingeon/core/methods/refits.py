@@ -63,7 +63,7 @@ def refit_suspect(names: list[str]) -> Iterator[Finding]:
 
 def own_scores(study: Study) -> list[float]:
     """By onnxruntime for all models alike, so that no engine's rounding counts as a difference."""
-    prediction = replace(study.swapper(), engine=study.runtime).own()
+    prediction = replace(study.swapper(study.demand), engine=study.runtime).own()
     study.require_finite(prediction, slice(None))
     scores = [scorer.score(prediction) for scorer in study.scorers]
     for scorer, score in zip(study.scorers, scores, strict=True):

@@ -13,6 +13,9 @@ from hingeon.core.options import Label, OutputKind, Task
 
 FOR_LOGARITHMS = "hingeon/for logarithms"
 """The key of a fast engine's second copy of the probabilities, where tiny ones are exact."""
+BRIEF = _LABELS, _GIVEN, _OTHERS = "labels", "given", "others"
+"""The outputs of a prediction in brief: the predicted class's position, the true class's
+probability, and the sum of the others' squares. The second is not finite if any score is not."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,7 @@ class Reading:
     """How to read a model's outputs."""
 
     task: Task
-    kind: OutputKind | Literal["label"]
+    kind: OutputKind | Literal["label", "brief"]
     output: str | None
     """The output with the values or scores. None for a model that gives only labels."""
     width: int
@@ -40,6 +43,10 @@ class Reading:
     @property
     def has_probabilities(self) -> bool:
         return self.kind in ("probability", "logit")
+
+    @cached_property
+    def brief(self) -> "Reading":
+        return Reading(self.task, "brief", _GIVEN, 1, self.classes, _LABELS)
 
     def outputs(self, *, labels: bool) -> tuple[str, ...]:
         """The outputs to compute, with or without the predicted class."""
@@ -75,6 +82,12 @@ class Prediction:
         bare = Reading("classification", "label", None, 0, reading.classes, "label")
         return cls(bare, {"label": labels[..., None]})
 
+    @classmethod
+    def of_briefs(cls, reading: Reading, *briefs: Array) -> "Prediction":
+        return cls(
+            reading.brief, {n: each[..., None] for n, each in zip(BRIEF, briefs, strict=True)}
+        )
+
     def __getitem__(self, index: Any) -> "Prediction":
         return Prediction(self.reading, {name: out[index] for name, out in self.outputs.items()})
 
@@ -96,6 +109,7 @@ class Prediction:
     def values(self) -> Floats:
         """(..., outputs) for a regressor; (..., classes) probabilities or margins otherwise."""
         reading = self.reading
+        assert reading.kind != "brief"
         if len(reading.classes) == 2:
             return np.stack([self.column(0), self.column(1)], axis=-1)
         values = self.raw.astype(np.float64)
@@ -128,10 +142,32 @@ class Prediction:
 
     def of_classes(self, classes: Array) -> Floats:
         """Each row's value for one of three or more classes, in a new array."""
+        if self.reading.kind == "brief":
+            return self.raw[..., 0].astype(np.float64)
         cells = ..., np.arange(len(classes)), classes
         if self.reading.kind == "probability":
             return self.raw[cells].astype(np.float64).clip(0, 1)
         return self.values[cells]
+
+    def squares_of_others(self, classes: Array) -> Array:
+        """The sum of the squared values that `of_classes` leaves out."""
+        if self.reading.kind == "brief":
+            return self.outputs[_OTHERS][..., 0]
+        squares = np.einsum("...k,...k", self.values, self.values)
+        return np.asarray(squares - self.of_classes(classes) ** 2)
+
+    @np.errstate(all="ignore")
+    def in_brief(self, truth: Array | None, *, labels: bool) -> "Prediction":
+        """For (rows,) predictions of three or more classes. What is not asked for is 0."""
+        finite = (self.raw * 0).sum(axis=-1)
+        said = self.labels if labels else np.zeros(len(finite), int)
+        shares = (
+            (0, finite)
+            if truth is None
+            else (self.of_classes(truth), self.squares_of_others(truth))
+        )
+        columns = said, finite + shares[0], shares[1]
+        return Prediction.of_briefs(self.reading, *columns)
 
     @cached_property
     def labels(self) -> Array:

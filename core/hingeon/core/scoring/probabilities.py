@@ -37,9 +37,7 @@ def _brier(truth: Truth) -> RowMetric:
     def losses(prediction: Prediction, rows: slice) -> Floats:
         y = truth.y[rows]
         if len(truth.classes) > 2:
-            squares = np.einsum("...k,...k", prediction.values, prediction.values)
-            given = prediction.of_classes(y)
-            return np.asarray(squares - given**2 + (1 - given) ** 2)
+            return np.asarray((1 - prediction.of_classes(y)) ** 2 + prediction.squares_of_others(y))
         errors = prediction.column(1)
         errors -= targets[rows]
         return np.square(errors, out=errors)

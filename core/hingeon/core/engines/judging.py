@@ -1,0 +1,119 @@
+"""Boil the scores of many classes down to the three numbers that most scorers read."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hingeon.core.arrays import Array
+from hingeon.core.engines.exponential import exp
+from hingeon.core.engines.jit import inlined, kernel, unsigned
+from hingeon.core.engines.lanes import (
+    above,
+    larger,
+    load,
+    magnitude,
+    multiply_add,
+    splat,
+    store,
+    where,
+    within,
+)
+
+TILE = 16
+TIE = 1e-5
+DOUBTFUL = -1
+_FAINT = 1e-15  # Its square would be a subnormal number, which some processors labour over.
+
+
+class Asked(NamedTuple):
+    labels: Array
+    """(scores,) int32: the class that each score stands for."""
+    tie: float
+    """The lead that a winner needs. 0 if no one reads its label."""
+    truth: Array
+    """Each row's class as int32, up to a whole tile. Empty if no one reads probabilities."""
+
+    @classmethod
+    def of(cls, labels: Array, tie: float, truth: Array | None = None) -> "Asked":
+        padded = () if truth is None else np.r_[truth, np.zeros(TILE, int)]
+        return cls(labels.astype(np.int32), float(tie), np.asarray(padded, np.int32))
+
+
+class Briefs(NamedTuple):
+    """Each is (1 + swaps, rows), with the rows as they are first."""
+
+    labels: Array
+    """`DOUBTFUL` where a score is not finite, or rounding could pick another winner."""
+    given: Array
+    """The true class's share of the scores' softmax."""
+    others: Array
+    """The sum of the other shares' squares."""
+
+    @classmethod
+    def empty(cls, swaps: int, rows: int) -> "Briefs":
+        """With room for whole tiles."""
+        shape = 1 + swaps, rows + -rows % TILE
+        return cls(np.empty(shape, np.int32), *np.zeros((2, *shape), np.float32))
+
+    def first(self, rows: int) -> "Briefs":
+        return Briefs(*(each[:, :rows] for each in self))
+
+
+def judged(own: Array, swapped: Array, asked: Asked) -> Briefs:
+    """For (rows, classes) and (..., rows, classes) scores."""
+    with np.errstate(over="ignore"):
+        own, swapped = (np.require(each, np.float32, ["C", "W"]) for each in (own, swapped))
+    swapped = swapped.reshape(-1, *own.shape)
+    briefs = Briefs.empty(len(swapped), len(own))
+    _judge_stack(own[None], 0, asked, briefs)
+    _judge_stack(swapped, 1, asked, briefs)
+    return briefs.first(len(own))
+
+
+def close_calls(scores: Array, tie: float) -> Array:
+    """Along the last axis: where two are the largest but for rounding, or any is not finite."""
+    rows = scores.reshape(-1, scores.shape[-1])
+    briefs = judged(rows, rows[:0], Asked.of(np.arange(rows.shape[1]), tie))
+    return np.asarray(briefs.labels == DOUBTFUL).reshape(scores.shape[:-1])
+
+
+@kernel
+def _judge_stack(stack: Array, offset: int, asked: Asked, briefs: Briefs) -> None:
+    swaps, rows, width = stack.shape
+    scores = np.zeros((width, TILE), np.float32)
+    for swap in range(swaps):
+        for first in range(0, rows, TILE):
+            for lane in range(unsigned(min(TILE, rows - first))):
+                for unit in range(unsigned(width)):
+                    scores[unit, lane] = stack[unsigned(swap), unsigned(first) + lane, unit]
+            judge(scores, splat(np.float32(0), TILE), asked, briefs, offset + swap, first)
+
+
+@inlined
+def judge(scores: Array, least: Any, asked: Asked, briefs: Briefs, swap: int, first: int) -> None:
+    """Write the briefs for the (classes, lanes) scores of the rows from `first` on.
+
+    A top score that is smaller in size than `least` has lost too many digits.
+    """
+    nothing, doubtful = splat(np.float32(0), TILE), splat(np.int32(DOUBTFUL), TILE)
+    top = second = splat(np.float32(-np.inf), TILE)
+    winner, flaws, cell = doubtful, nothing, swap * briefs.labels.shape[1] + first
+    for unit in range(len(scores)):
+        score = load(scores, unit * TILE, TILE)
+        winner = where(above(score, top), splat(asked.labels[unit], TILE), winner)
+        second = larger(where(above(top, score), score, top), second)
+        top, flaws = larger(score, top), multiply_add(score, 0, flaws)
+    size = larger(magnitude(top), 1)
+    if asked.tie:
+        winner = where(above(top - second, larger(size * TIE, asked.tie)), winner, doubtful)
+    store(briefs.labels, cell, where(above(size + flaws, least), winner, doubtful))
+    if len(asked.truth):
+        truth = load(asked.truth, first, TILE)
+        total = given = others = nothing
+        for unit in range(len(scores)):
+            share, is_true = exp(load(scores, unit * TILE, TILE) - top), within(truth, unit, 1)
+            total, given = total + share, where(is_true, share, given)
+            other = where(is_true, nothing, larger(share, _FAINT))
+            others = multiply_add(other, other, others)
+        store(briefs.given, cell, given / total)
+        store(briefs.others, cell, others / (total * total))
