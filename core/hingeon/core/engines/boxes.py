@@ -6,7 +6,7 @@ than descending the tree.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from onnx import NodeProto
@@ -14,7 +14,7 @@ from onnx import NodeProto
 from hingeon.core.arrays import Array, Floats, aligned_zeros, thinned
 from hingeon.core.engines import neighbours, twins
 from hingeon.core.engines.jit import inlined, kernel
-from hingeon.core.engines.lanes import above, load, multiply_add, splat, store, where
+from hingeon.core.engines.lanes import above, larger, load, multiply_add, splat, store, where
 from hingeon.core.engines.neighbours import (
     SCAN,
     NeighbourPart,
@@ -131,11 +131,6 @@ def recognise(graph: Graph, node: NodeProto) -> BoxPart | NeighbourPart | None:
 
 
 @inlined
-def _larger(one: Any, other: Any) -> Any:
-    return where(above(one, other), one, other)
-
-
-@inlined
 def _measure_ways(boxes: Boxes, row: Floats, ways: Floats, spare: Floats) -> float:
     """Write the least sum of powers to a point in each box, and give the least of them all."""
     count, least = boxes.lows.shape[1], splat(np.inf, _STEP)
@@ -143,8 +138,8 @@ def _measure_ways(boxes: Boxes, row: Floats, ways: Floats, spare: Floats) -> flo
         way = splat(0.0, _STEP)
         for column in range(len(row)):
             at, value = column * count + first, splat(row[column], _STEP)
-            gap = _larger(load(boxes.lows, at, _STEP) - value, value - load(boxes.highs, at, _STEP))
-            gap = _larger(gap, 0.0)
+            gap = larger(load(boxes.lows, at, _STEP) - value, value - load(boxes.highs, at, _STEP))
+            gap = larger(gap, 0.0)
             way = multiply_add(gap, gap, way) if boxes.power == 2 else way + gap
         store(ways, first, way)
         least = where(above(least, way), way, least)

@@ -67,24 +67,24 @@ class RuntimeEngine:
         return lambda tensors, _: self.run(tensors, demand)
 
     def run_cells(self, swap: Swap, cells: Array, own: Prediction, rerun: Rerun) -> Arrays:
-        """The outputs at these ascending flat positions of the swap's (players, draws, rows).
+        """The outputs at these flat positions of the swap's (players, draws, rows).
 
         A row that keeps its values is not run: it gets those of `own`, to the last digit.
         """
         players, cells = np.divmod(cells, swap.donors.size)
         rows, donors = cells % swap.donors.shape[1], swap.donors.ravel()[cells]
         outputs = {name: values[rows] for name, values in own.outputs.items()}
+        player_of = np.full(swap.frame.width, -1)
+        for at, player in enumerate(swap.players):
+            player_of[list(player)] = at
         for batch in spans(len(cells), self.runner.best_batch):
             receivers = swap.rows.start + rows[batch]
-            tensors = swap.frame.tensors(receivers)
-            changed = np.zeros(batch.stop - batch.start, bool)
-            present, starts = np.unique(players[batch], return_index=True)
-            for at, run in zip(present, map(slice, starts, [*starts[1:], None]), strict=True):
-                for name, columns in swap.source.inputs.items():
-                    if len(place := columns.of(swap.players[at])):
-                        given = columns.values[donors[batch][run, None], place]
-                        changed[run] |= (bits(tensors[name][run, place]) != bits(given)).any(axis=1)
-                        tensors[name][run, place] = given
+            tensors, changed = swap.frame.tensors(receivers), np.zeros(len(receivers), bool)
+            for name, columns in swap.source.inputs.items():
+                place = cell, column = np.nonzero(player_of[columns.owners] == players[batch, None])
+                given = columns.values[donors[batch][cell], column]
+                changed[cell[bits(tensors[name][place]) != bits(given)]] = True
+                tensors[name][place] = given
             if changed.any():
                 needed = tensors if changed.all() else {n: v[changed] for n, v in tensors.items()}
                 for name, values in rerun(needed, receivers[changed]).items():

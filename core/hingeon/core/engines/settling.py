@@ -48,10 +48,9 @@ def settled(
         places = [some.start * swap.donors.size + cells for some, _, cells in waiting]
         again, done = runtime.run_cells(swap, np.concatenate(places), known, rerun), 0
         for some, stack, cells in waiting:
+            at = np.unravel_index(cells, (some.stop - some.start, *swap.donors.shape))
             for name, to in names.items():
-                values = stack.outputs[to]
-                at = np.unravel_index(cells, values.shape[:-1])
-                values[at] = again[name][done : done + len(cells)]
+                stack.outputs[to][at] = again[name][done : done + len(cells)]
             done += len(cells)
             yield some, stack
 

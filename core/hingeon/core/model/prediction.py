@@ -56,7 +56,7 @@ class Reading:
     def positions(self, said: Array) -> Array:
         """The label output as positions among the classes."""
         if self.label_values is None:
-            return said.astype(np.int64, copy=False)
+            return said if said.dtype == np.int32 else said.astype(np.int64, copy=False)
         positions = np.full(said.shape, -1)
         for position, value in enumerate(self.label_values):
             positions[said == value] = position

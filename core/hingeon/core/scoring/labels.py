@@ -32,18 +32,20 @@ OfCounts = Callable[[Floats, Array], tuple[Floats, Floats]]
 occur or are predicted at any weight: the scores, and their derivatives by those shares."""
 
 
-def _accuracy(truth: Truth) -> RowMetric:
-    def losses(prediction: Prediction, rows: slice) -> Floats:
-        return np.asarray(prediction.labels != truth.y[rows], float)
+def _misses(truth: Truth, prediction: Prediction, rows: slice) -> Floats:
+    labels = prediction.labels
+    return np.asarray(labels != truth.y[rows].astype(labels.dtype), float)
 
-    return RowMetric(losses, lambda mean: 1 - mean)
+
+def _accuracy(truth: Truth) -> RowMetric:
+    return RowMetric(partial(_misses, truth), lambda mean: 1 - mean)
 
 
 def _balanced_accuracy(truth: Truth) -> Metric:
     shares = truth.class_shares()
     costs = _divide(np.ones(1), shares * np.count_nonzero(shares))[truth.y]
     return RowMetric(
-        lambda prediction, rows: (prediction.labels != truth.y[rows]) * costs[rows],
+        lambda prediction, rows: _misses(truth, prediction, rows) * costs[rows],
         lambda mean: 1 - mean,
         Divisors(classes=truth.y),
     )
