@@ -18,7 +18,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, Matern
 from sklearn.impute import SimpleImputer
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.naive_bayes import BernoulliNB
+from sklearn.naive_bayes import BernoulliNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
@@ -175,6 +175,7 @@ TABLE = {
     "logistic": fitted("linear", scaled(logistic()), 2),
     "logistic, double": fitted("linear", scaled(logistic()), 2, doubles),
     "logistic, 4 classes": fitted("linear", logistic(), 4),
+    "naive bayes, 5 classes": fitted("linear", MultinomialNB(), 5, counts),
     "sgd": fitted("linear", linear_model.SGDClassifier("log_loss", alpha=0.1, random_state=0), 2),
     "linear margin": fitted("linear", svm.LinearSVC(), 2),
     "one against the rest": fitted("linear", OneVsRestClassifier(logistic()), 3),
@@ -241,9 +242,13 @@ TABLE = {
     "knn, cdist": fitted("kernel", KNeighborsRegressor(), optim="cdist"),
     "knn, exact ties": fitted("kernel", KNeighborsRegressor(), data=counts),
     "knn, rounded ties": fitted("kernel", KNeighborsClassifier(), 3, tenths),
+    "knn, weighted ties": fitted(
+        "kernel", scaled(KNeighborsRegressor(weights="distance")), 0, counts
+    ),
     "knn, boxes": crowded(KNeighborsRegressor()),
     "knn, boxes, weighted": crowded(KNeighborsClassifier(weights="distance", p=1), 3),
     "knn, boxes, ties": crowded(KNeighborsRegressor(), step=0.05),
+    "knn, boxes, equal points": crowded(KNeighborsRegressor(weights="distance"), step=0.7),
     "knn, boxes, cdist": crowded(KNeighborsRegressor(), optim="cdist"),
     "gaussian process": fitted("kernel", process(RBF(2.0))),
     "gaussian process, double": fitted("kernel", process(Matern(2.0) + RBF(9.0)), data=doubles),

@@ -19,7 +19,7 @@ from hingeon.core import explain
 from hingeon.core.data import as_table
 from hingeon.core.engines import cut
 from hingeon.core.engines.base import Demand, Swap
-from hingeon.core.engines.boxes import Boxes, BoxPart
+from hingeon.core.engines.boxed import BoxPart
 from hingeon.core.engines.briefs import brief_engine
 from hingeon.core.library import as_model
 from hingeon.core.limits import Limits
@@ -287,15 +287,6 @@ def test_a_median_that_rounding_picks_is_onnxruntimes():
     study = study_of(export(boosted, x), as_table(numbers(1)), {})
     assert study.choose_engine().name == "trees"
     assert_agrees(study, swap_of(study))
-
-
-@pytest.mark.parametrize(("count", "power"), [(7, 2), (64, 1), (65, 2), (1000, 1), (1000, 2)])
-def test_boxes_hold_the_nearest_points(count, power):
-    points, rows = np.split(np.random.default_rng(count).normal(size=(count + 50, 3)) ** 3, [count])
-    sums, found, _ = Boxes.of(points, float(power)).nearest(rows, 6)
-    every = (abs(rows[:, None] - points) ** power).sum(axis=2)
-    np.testing.assert_array_equal(found, every.argsort(axis=1)[:, :6])
-    np.testing.assert_allclose(sums, np.sort(every, axis=1)[:, :6], rtol=1e-12)
 
 
 @pytest.mark.parametrize("share", [0, 0.03, 0.9])

@@ -110,7 +110,7 @@ def load_kernels() -> None:
     for body, fields in _AUDITS:
         model = onnx.parser.parse_model(f"{_HEADER} {{ {body} }}")
         explain(model, x, x[:, 0] > 0 if "task" in fields else np.arange(len(x)) % 3, **fields)  # type: ignore[arg-type]
-    Boxes.of(x, 2.0).nearest(x, 1)
+    Boxes.of(x, 2.0, np.arange(len(x))).nearest(x, 1)
     close_calls(np.zeros((1, 3)), 1.0)
     explain(
         onnx.parser.parse_model(f"{_HEADER} {{ {_CLASSES} }}"),

@@ -1,38 +1,32 @@
-"""Nearest neighbours among many points of few columns: look only in the boxes that are near.
+"""The nearest among many points: look only in the boxes that are near.
 
 The boxes are a k-d tree's leaves, each drawn tight around its points. That matters, since a
-shuffled row often lies far from all the points. Measuring the way to every box at once is quicker
-than descending the tree.
+shuffled row often lies far from all the points. A crate holds as many boxes as a vector has lanes.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
-from onnx import NodeProto
+from numba.cpython.unsafe.numbers import trailing_zeros
 
-from hingeon.core.arrays import Array, Floats, aligned_zeros, thinned
-from hingeon.core.engines import neighbours, twins
+from hingeon.core.arrays import Array, Floats
 from hingeon.core.engines.jit import inlined, kernel
-from hingeon.core.engines.lanes import above, larger, load, multiply_add, splat, store, where
-from hingeon.core.engines.neighbours import (
-    SCAN,
-    NeighbourPart,
-    add_terms,
-    largest_value,
-    no_farther,
-    rounding_gap,
+from hingeon.core.engines.lanes import (
+    above,
+    from_bits,
+    larger,
+    largest,
+    load,
+    magnitude,
+    multiply_add,
+    splat,
+    store,
+    to_bits,
+    where,
 )
-from hingeon.core.engines.part import ColumnSwap, predict, swap_whole_rows
-from hingeon.core.model.frame import Columns
-from hingeon.core.model.graph import Graph
 
-_MOST_COLUMNS, _FEWEST_POINTS = 12, 2000
-_SAMPLE_POINTS = 256
-_STEP = 16
-# Seconds.
-_TERM, _CANDIDATE, _NEIGHBOUR = 2e-10, 1e-9, 1e-7
-_SCANNED_POINT = 4e-10  # For a swapped row. With few columns, the scan rules out little.
+_STEP, _BOX = 16, 64
 
 
 class Boxes(NamedTuple):
@@ -40,27 +34,34 @@ class Boxes(NamedTuple):
     """(boxes, columns, points in a box). The last box is filled up with infinities."""
     numbers: Array
     """(boxes, points in a box)."""
-    lows: Floats
-    """(columns, boxes), as are the `highs`. Infinities fill the last vector."""
-    highs: Floats
+    bounds: Floats
+    """(crates, columns, 2, boxes in a crate): the least and the greatest values."""
+    crates: Floats
+    """The same for the crates, in groups."""
     power: float
 
     @classmethod
-    def of(cls, points: Floats, power: float) -> "Boxes":
-        size = SCAN * (1 + len(points) // 2**17)
-        parts = list(_halved(points, np.arange(len(points)), size))
-        numbers = np.stack([np.resize(part, size) for part in parts])
+    def of(cls, points: Floats, power: float, wanted: Array) -> "Boxes":
+        """Of the points with the `wanted` numbers."""
+        crates = _halved(points, wanted, _BOX * _STEP)
+        parts = [part for crate in crates for part in _halved(points, crate, _BOX)]
+        numbers = np.stack([np.resize(part, _BOX) for part in parts])
         held = np.array(points[numbers].swapaxes(1, 2), order="C")
-        lows, highs = np.full((2, points.shape[1], -(-len(parts) // SCAN) * SCAN), np.inf)
-        lows[:, : len(parts)], highs[:, : len(parts)] = held.min(axis=2).T, held.max(axis=2).T
+        bounds = _grouped(held, held)
         held[-1, :, len(parts[-1]) :] = np.inf
-        return cls(held, numbers, lows, highs, power)
+        return cls(held, numbers, bounds, _grouped(bounds[:, :, 0], bounds[:, :, 1]), power)
 
     def nearest(self, rows: Array, count: int) -> tuple[Floats, Array, int]:
         """(rows, count) sums of powers and points' numbers, and how many boxes were opened."""
         sums, numbers = np.full((len(rows), count), np.inf), np.zeros((len(rows), count), np.int64)
-        room = aligned_zeros((3, max(self.lows.shape[1], self.numbers.shape[1])))
-        return sums, numbers, _search(self, np.array(rows, float, order="C"), room, sums, numbers)
+        return sums, numbers, _search(self, np.array(rows, float, order="C"), sums, numbers)
+
+
+def _grouped(lows: Floats, highs: Floats) -> Floats:
+    """The bounds of (items, columns, values), a vector of items at a time. Empty ones fill up."""
+    bounds = np.tile([np.inf, -np.inf], (len(lows) + -len(lows) % _STEP, lows.shape[1], 1))
+    bounds[: len(lows)] = np.stack([lows.min(axis=2), highs.max(axis=2)], axis=-1)
+    return np.moveaxis(bounds.reshape(-1, _STEP, *bounds.shape[1:]), 1, -1).copy()
 
 
 def _halved(points: Floats, numbers: Array, size: int) -> Iterator[Array]:
@@ -75,103 +76,68 @@ def _halved(points: Floats, numbers: Array, size: int) -> Iterator[Array]:
         yield from _halved(points, half, size)
 
 
-class BoxPart:
-    """Leaves to the `scan` each row whose last neighbour is not clear."""
-
-    most_draws = twins.MOST_DRAWS
-
-    def __init__(self, scan: NeighbourPart) -> None:
-        self.input, self.output, self.head = scan.input, scan.output, scan.head
-        self.engine, self.width, self.dtype = scan.engine, scan.width, scan.dtype
-        self.keeps_ties, self._scan, points = scan.keeps_ties, scan, scan.points.columns.T
-        self._boxes = Boxes.of(points, scan.points.power)
-        shuffled = thinned(points, _SAMPLE_POINTS).copy()
-        rows = np.arange(len(shuffled))
-        shuffled[rows, rows % points.shape[1]] = shuffled[rows[::-1], rows % points.shape[1]]
-        _, clear, opened = self._nearest(shuffled)
-        boxes, columns, size = self._boxes.points.shape
-        looks = (boxes + size * opened / len(rows)) * (_TERM * columns + _CANDIDATE)
-        self.row_cost = looks + _NEIGHBOUR * scan.points.k + (1 - clear.mean()) * scan.cost([], 0)
-
-    def slack(self, columns: Columns) -> float:
-        return self._scan.slack(columns)
-
-    def cost(self, places: Sequence[Array], draws: int) -> float:
-        return float(self.row_cost * (1 + draws * sum(len(place) > 0 for place in places)))
-
-    def swap(self, swap: ColumnSwap) -> tuple[Array, Array]:
-        return swap_whole_rows(swap, self._run, self.width)
-
-    def _run(self, rows: Array) -> Floats:
-        tame = abs(rows).max(axis=1) < largest_value(rows.shape[1], self._boxes.power)
-        cells, clear, _ = self._nearest(np.where(tame[:, None], rows, 0))
-        if (left := ~(clear & tame)).any():
-            cells[left] = predict(self._scan, Columns.unowned(rows[left]))
-        return cells
-
-    def _nearest(self, rows: Array) -> tuple[Floats, Array, int]:
-        """The part's values; where the next point is too far for rounding to bring it in; and how
-        many boxes were opened."""
-        points = self._scan.points
-        if rows.shape[1] != len(points.columns):
-            raise ValueError("the points do not fit the node's input")
-        sums, numbers, opened = self._boxes.nearest(rows, points.k + 1)
-        clear = sums[:, -1] - sums[:, -2] > rounding_gap(points, sums[:, -2], 0)
-        return np.hstack([numbers[:, :-1] + 0.5, sums[:, :-1]])[:, : self.width], clear, opened
-
-
-def recognise(graph: Graph, node: NodeProto) -> BoxPart | NeighbourPart | None:
-    """The quicker of the two."""
-    if not (scan := neighbours.recognise(graph, node)):
-        return None
-    (columns, count), k, power = scan.points.columns.shape, scan.points.k, scan.points.power
-    if columns > _MOST_COLUMNS or count < max(_FEWEST_POINTS, 2 * k) or power not in (1, 2):
-        return scan
-    return boxed if (boxed := BoxPart(scan)).row_cost < _SCANNED_POINT * count else scan
+@kernel
+def _search(boxes: Boxes, rows: Floats, sums: Floats, numbers: Array) -> int:
+    """The nearest crate, box and point come first, so that they rule most others out."""
+    crates, opened = len(boxes.crates) * _STEP, 0
+    to_crates, to_boxes, to_points = np.empty(crates), np.empty(_STEP), np.empty(_BOX)
+    for row in range(len(rows)):
+        for at in range(len(boxes.crates)):
+            store(to_crates, at * _STEP, _ways(boxes.crates, at, rows, row, boxes.power))
+        for _ in range(crates):
+            crate, way = _take_nearest(to_crates, crates)
+            if way >= sums[row, -1]:
+                break
+            store(to_boxes, 0, _ways(boxes.bounds, crate, rows, row, boxes.power))
+            for _ in range(_STEP):
+                box, way = _take_nearest(to_boxes, _STEP)
+                if way >= sums[row, -1]:
+                    break
+                _open(boxes, crate * _STEP + box, rows, row, to_points, sums, numbers)
+                opened += 1
+    return opened
 
 
 @inlined
-def _measure_ways(boxes: Boxes, row: Floats, ways: Floats, spare: Floats) -> float:
-    """Write the least sum of powers to a point in each box, and give the least of them all."""
-    count, least = boxes.lows.shape[1], splat(np.inf, _STEP)
-    for first in range(0, count, _STEP):
-        way = splat(0.0, _STEP)
-        for column in range(len(row)):
-            at, value = column * count + first, splat(row[column], _STEP)
-            gap = larger(load(boxes.lows, at, _STEP) - value, value - load(boxes.highs, at, _STEP))
-            gap = larger(gap, 0.0)
-            way = multiply_add(gap, gap, way) if boxes.power == 2 else way + gap
-        store(ways, first, way)
-        least = where(above(least, way), way, least)
-    store(spare, 0, least)
-    lowest = np.inf
-    for lane in range(_STEP):
-        lowest = min(lowest, spare[lane])
-    return lowest
+def _ways(bounds: Floats, group: int, rows: Floats, row: int, power: float) -> Any:
+    """The least sums of powers from a row to the points within a group of bounds."""
+    way, columns = splat(0.0, _STEP), rows.shape[1]
+    for column in range(columns):
+        at, value = (group * columns + column) * 2 * _STEP, splat(rows[row, column], _STEP)
+        low, high = load(bounds, at, _STEP), load(bounds, at + _STEP, _STEP)
+        gap = larger(larger(low - value, value - high), 0.0)
+        way = multiply_add(gap, gap, way) if power == 2 else way + gap
+    return way
 
 
-@kernel
-def _search(boxes: Boxes, rows: Floats, room: Floats, sums: Floats, numbers: Array) -> int:
-    (count, columns, size), last, opened = boxes.points.shape, sums.shape[1] - 1, 0
-    zeros, ways, distances, power = room[0], room[1], room[2], boxes.power
-    near_boxes, near_points = np.empty(count, np.int64), np.empty(size, np.int64)
-    for row in range(len(rows)):
-        best, found = sums[row], numbers[row]
-        least = _measure_ways(boxes, rows[row], ways, distances)
-        for nearest_only in (True, False):  # The nearest boxes' points rule most others out.
-            limit = least if nearest_only else best[last]
-            for each in range(no_farther(ways, count, limit, near_boxes)):
-                box = near_boxes[each]
-                if ways[box] >= best[last]:
-                    continue
-                ways[box], opened = np.inf, opened + 1
-                for column in range(columns):
-                    so_far, value = distances if column else zeros, rows[row, column]
-                    add_terms(distances, so_far, boxes.points[box, column], size, value, power, 1.0)
-                for near in range(no_farther(distances, size, best[last], near_points)):
-                    point, at = near_points[near], last
-                    if distances[point] < best[last]:
-                        while at and best[at - 1] > distances[point]:
-                            best[at], found[at], at = best[at - 1], found[at - 1], at - 1
-                        best[at], found[at] = distances[point], boxes.numbers[box, point]
-    return opened
+@inlined
+def _take_nearest(ways: Floats, count: int) -> tuple[int, float]:
+    """Strike out the least of the ways, and give its place and length."""
+    negated = splat(-np.inf, _STEP)
+    for at in range(0, count, _STEP):
+        negated = larger(load(ways, at, _STEP) * -1, negated)
+    least, nearest = -largest(negated), 0
+    for at in range(0, count, _STEP):
+        bits = ~to_bits(above(load(ways, at, _STEP), least)) & (2**_STEP - 1)
+        nearest = at + trailing_zeros(bits) if bits else nearest
+    first = nearest & -_STEP  # A whole vector is stored, or the next load of it would stall.
+    struck = from_bits(1 << (nearest - first), _STEP)
+    store(ways, first, where(struck, splat(np.inf, _STEP), load(ways, first, _STEP)))
+    return nearest, least
+
+
+@inlined
+def _open(
+    boxes: Boxes, box: int, rows: Floats, row: int, distances: Floats, sums: Floats, numbers: Array
+) -> None:
+    """Sort a box's points in among the row's nearest."""
+    total, columns = splat(0.0, _BOX), rows.shape[1]
+    for column in range(columns):
+        gap = load(boxes.points, (box * columns + column) * _BOX, _BOX) - rows[row, column]
+        total = multiply_add(gap, gap, total) if boxes.power == 2 else total + magnitude(gap)
+    store(distances, 0, total)
+    while to_bits(above(splat(sums[row, -1], _BOX), load(distances, 0, _BOX))):
+        (point, distance), at = _take_nearest(distances, _BOX), sums.shape[1] - 1
+        while at and sums[row, at - 1] > distance:
+            sums[row, at], numbers[row, at], at = sums[row, at - 1], numbers[row, at - 1], at - 1
+        sums[row, at], numbers[row, at] = distance, boxes.numbers[box, point]

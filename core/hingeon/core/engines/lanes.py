@@ -184,29 +184,41 @@ def above(_: Any, lanes: Any, other: Any) -> _Typed:
     return Lanes(types.boolean, lanes.count)(lanes, other), emit
 
 
+def _larger(builder: Any, one: Any, other: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", one, other), one, other)
+
+
 @_operation
 def larger(_: Any, lanes: Any, other: Any) -> _Typed:
     """`lanes` where they are above `other`, and `other` elsewhere."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        rival = _as_lanes(context, builder, args[1], other, lanes)
-        return builder.select(builder.fcmp_ordered(">", args[0], rival), args[0], rival)
+        return _larger(builder, args[0], _as_lanes(context, builder, args[1], other, lanes))
 
     return lanes(lanes, other), emit
 
 
-@_operation
-def total(_: Any, lanes: Any) -> _Typed:
-    """The sum of float lanes, added by halves. Their count is a power of two."""
+def _by_halves(lanes: Lanes, join: Callable[[Any, Any, Any], Any]) -> _Typed:
+    """Join lanes until one is left. Their count is a power of two."""
 
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        sums, index = args[0], ir.IntType(32)
-        while half := sums.type.count // 2:
+        left, index = args[0], ir.IntType(32)
+        while half := left.type.count // 2:
             picks = (ir.VectorType(index, half)(list(range(at, at + half))) for at in (0, half))
-            sums = builder.fadd(*(builder.shuffle_vector(sums, sums, pick) for pick in picks))
-        return builder.extract_element(sums, index(0))
+            left = join(builder, *(builder.shuffle_vector(left, left, pick) for pick in picks))
+        return builder.extract_element(left, index(0))
 
     return lanes.dtype(lanes), emit
+
+
+@_operation
+def total(_: Any, lanes: Any) -> _Typed:
+    return _by_halves(lanes, ir.IRBuilder.fadd)
+
+
+@_operation
+def largest(_: Any, lanes: Any) -> _Typed:
+    return _by_halves(lanes, _larger)
 
 
 @_operation

@@ -19,6 +19,7 @@ from hingeon.core.engines.jit import inlined, kernel
 from hingeon.core.engines.lanes import above, load, magnitude, multiply_add, store, to_bits
 from hingeon.core.engines.part import ROUNDING, ColumnSwap, Packed
 from hingeon.core.engines.searches import Search, read_search
+from hingeon.core.engines.ties import Ties
 from hingeon.core.model.frame import Columns
 from hingeon.core.model.graph import Graph
 
@@ -27,6 +28,8 @@ SCAN = 64
 _OVERFLOW = 1e37  # Near the end of float32.
 _FLOAT64 = np.dtype(np.float64)
 _RESIDUE = 1e-14  # What taking a term out of a float64 sum may leave of it.
+_LEAST_SURE = 1e6  # Times the residue: a smaller distance is not known to float32's precision.
+_TRACE = 1e-30
 _EXACT = 2.0**21  # Whole distances below this stay exact, and distinct under a float32 root.
 
 # Seconds.
@@ -56,10 +59,10 @@ class NeighbourPart:
     keeps_ties = True
     most_draws = MOST_DRAWS
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, graph: Graph, search: Search) -> None:
         stated = search.distances
         self.input, self.output, self.head = stated.input, search.output, search.head
-        self.dtype, self.width = stated.points.dtype, search.k * (1 + search.weighted)
+        self.dtype, self.width = stated.points.dtype, search.width
         points = stated.points.astype(np.float64)
         relative = float(np.finfo(self.dtype).eps) * (2 * stated.power + math.sqrt(points.shape[1]))
         absolute = 4 * relative * np.square(points).sum(axis=1).max() * stated.expanded
@@ -68,9 +71,11 @@ class NeighbourPart:
         self.points = Points(
             points.T.copy(), twins, search.k, stated.power, relative, float(absolute), whole
         )
+        self.ties = Ties(graph, search, relative, twins)
 
     def slack(self, columns: Columns) -> float:
-        return ROUNDING * (self.width > self.points.k)
+        """But for the expanded form, rounding is in proportion to a distance, and 0 is exact."""
+        return (ROUNDING if self.points.absolute else _TRACE) * (self.width > self.points.k)
 
     def cost(self, places: Sequence[Array], draws: int) -> float:
         columns, count = self.points.columns.shape
@@ -91,13 +96,32 @@ class NeighbourPart:
         room = aligned_zeros((6 + max(map(len, swap.places), default=0), length))
         lists = np.tile(np.arange(length), (5, 1))
         _swap_neighbours(packed, self.points._replace(whole=whole), room, lists, own, swapped)
+        self._break_ties(packed, own, swapped)
         packed.decline_beyond(largest_value(columns, self.points.power), own, swapped)
         return own, swapped
+
+    def _break_ties(self, swap: Packed, own: Floats, swapped: Floats) -> None:
+        def broken(rows: Floats) -> Floats:
+            cells = np.full((len(rows), self.width), np.nan)
+            tame = abs(rows).max(axis=1) < largest_value(rows.shape[1], self.points.power)
+            cells[tame] = self.ties.broken(rows[tame])
+            return cells
+
+        tied = np.isnan(own[:, 0])
+        own[tied] = broken(swap.values[tied])
+        for player in np.flatnonzero(np.isnan(swapped[..., 0]).any(axis=(1, 2))):
+            place = swap.places[swap.starts[player] : swap.starts[player + 1]]
+            draws, rows = np.nonzero(np.isnan(swapped[player, ..., 0]))
+            values, cells = swap.values[rows], own[rows]
+            values[:, place] = swap.source[swap.donors[draws, rows, None], place]
+            changed = (values != swap.values[rows]).any(axis=1)
+            cells[changed] = broken(values[changed])
+            swapped[player, draws, rows] = cells
 
 
 def recognise(graph: Graph, node: NodeProto) -> NeighbourPart | None:
     search = read_search(graph, node)
-    return NeighbourPart(search) if search else None
+    return NeighbourPart(graph, search) if search else None
 
 
 def largest_value(columns: int, power: float) -> float:
@@ -224,7 +248,8 @@ def _choose(
 ) -> None:
     """Write the k nearest of the positions `among[:count]`; of equals the earlier, as TopK does.
 
-    `best` gets the positions. Where rounding may decide who is the last, the cell gets a NaN.
+    `best` gets the positions. Where rounding may decide who is the last, or what the nearest
+    weighs, the cell gets a NaN.
     """
     k, held, worst = points.k, 0, np.inf
     for each in range(count):
@@ -242,7 +267,9 @@ def _choose(
     for at in range(k):
         cell[at] = numbers[best[at]] + 0.5
     for at in range(len(cell) - k):
-        cell[k + at] = distances[best[at]] if distances[best[at]] > residue else 0
+        cell[k + at] = distances[best[at]]
+    if len(cell) > k and cell[k] < _LEAST_SURE * residue:
+        cell[0] = np.nan
     last = distances[best[k - 1]]
     gap = rounding_gap(points, last, residue)
     if worst - last > gap or (points.whole and last < _EXACT and residue < 1):

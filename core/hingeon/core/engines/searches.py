@@ -20,8 +20,9 @@ class Distances:
 
     input: str
     output: str
+    source: str
     points: Array
-    """(points, columns)."""
+    """(points, columns): the value of `source`."""
     power: float
     root: float
     expanded: bool
@@ -33,11 +34,17 @@ class Search:
     """For the `k` nearest points."""
 
     distances: Distances
+    ranked: str
+    """The tensor that the graph picks the least of."""
     output: str
     k: int
     weighted: bool
     """Whether the graph goes on to use the distances."""
     head: list[NodeProto]
+
+    @property
+    def width(self) -> int:
+        return self.k * (1 + self.weighted)
 
 
 def read_distances(graph: Graph, node: NodeProto) -> Distances | None:
@@ -57,7 +64,9 @@ def read_distances(graph: Graph, node: NodeProto) -> Distances | None:
         return None
     if min(power, root, points.size) <= 0 or not np.isfinite(points).all():
         return None
-    return Distances(first.input[0], node.output[0], points, power, root, first is node)
+    return Distances(
+        first.input[0], node.output[0], first.input[1], points, power, root, first is node
+    )
 
 
 def read_search(graph: Graph, node: NodeProto) -> Search | None:
@@ -84,9 +93,9 @@ def read_search(graph: Graph, node: NodeProto) -> Search | None:
     head = [helper.make_node("Cast", [numbers], [node.output[1]], to=TensorProto.INT64)]
     if weighted:
         sums = step("Gather", output, np.arange(k, 2 * k), axis=1)
-        distances = step("Pow", sums, np.array(root, points.dtype))
+        distances = step("Pow", step("Abs", sums), np.array(root, points.dtype))
         head.append(helper.make_node("Identity", [distances], [node.output[0]]))
-    return Search(stated, output, k, weighted, step.nodes + head)
+    return Search(stated, node.input[0], output, k, weighted, step.nodes + head)
 
 
 def _scanned_power(graph: Graph, scan: NodeProto) -> float:

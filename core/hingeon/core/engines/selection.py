@@ -9,7 +9,7 @@ from onnx import NodeProto
 
 from hingeon.core.arrays import Array, thinned
 from hingeon.core.engines import (
-    boxes,
+    boxed,
     composed,
     dense,
     distances,
@@ -43,7 +43,7 @@ RECOGNISERS: list[Recogniser] = [
     dense.recognise,
     linear.recognise,
     svm.recognise,
-    boxes.recognise,
+    boxed.recognise,
     distances.recognise,
 ]
 OF_LATER_LAYERS: list[Recogniser] = [composed.recognise, polynomial.recognise, normalized.recognise]
