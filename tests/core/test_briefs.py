@@ -60,10 +60,13 @@ def test_scikit_learns_numbers(scoring):
     random = np.random.default_rng(0)
     x, weights = random.normal(size=(333, 5)).astype(np.float32), random.uniform(size=333)
     y = np.array(list("gfedcba"))[(x @ random.normal(size=(5, 7))).argmax(axis=1)]
+    x = x.astype(float)  # Or scikit-learn's log loss would clip at float32's epsilon.
     model, options = LogisticRegression(C=5).fit(x, y), {"scoring": scoring, "n_repeats": 3}
     expected = permutation_importance(model, x, y, sample_weight=weights, random_state=0, **options)
     table = pd.DataFrame(x).add_prefix("x").assign(w=weights)
-    for result in explain(export(model, x), table, y, sample_weight="w", **options).results:
+    for result in explain(
+        export(model, x.astype(np.float32)), table, y, sample_weight="w", **options
+    ).results:
         theirs = expected[result.scoring] if scoring == SCORERS else expected
         ours = [each.repeats for each in sorted(result.importances, key=lambda e: e.feature)]
         assert result.engine == "linear"
