@@ -7,8 +7,9 @@ from onnx import NodeProto
 
 from hingeon.core.arrays import Array, Floats, thinned
 from hingeon.core.engines import neighbours, twins
-from hingeon.core.engines.neighbours import NeighbourPart, largest_value, rounding_gap
+from hingeon.core.engines.neighbours import NeighbourPart, rounding_gap
 from hingeon.core.engines.part import ColumnSwap, predict, swap_whole_rows
+from hingeon.core.engines.searches import largest_value
 from hingeon.core.model.frame import Columns
 from hingeon.core.model.graph import Graph
 
@@ -61,9 +62,8 @@ class BoxPart:
             raise ValueError("the points do not fit the node's input")
         sums, numbers, opened = self._boxes.nearest(rows, points.k + 1)
         cells = np.hstack([numbers[:, :-1] + 0.5, sums[:, :-1]])[:, : self.width]
-        close = sums[:, -1] - sums[:, -2] <= rounding_gap(points, sums[:, -2], 0)
-        cells[close] = self._scan.ties.broken(rows[close])
-        return cells, opened
+        cells[sums[:, -1] - sums[:, -2] <= rounding_gap(points, sums[:, -2], 0)] = np.nan
+        return self._scan.ties.settled(rows, cells), opened
 
 
 def recognise(graph: Graph, node: NodeProto) -> BoxPart | NeighbourPart | None:

@@ -64,7 +64,11 @@ class CutEngine:
         else:
             first, drafts = self._drafts(columns, demand)
         own, stacks = settled(self.runtime, swap, first, drafts, self.runtime.rerun(demand))
-        if demand.logged is None or self._reading.kind != "probability":
+        if (
+            demand.logged is None
+            or self._reading.kind != "probability"
+            or not self._slacks(columns)
+        ):
             return own, stacks
         truth, names = demand.logged[swap.rows], {str(self._reading.output): FOR_LOGARITHMS}
         drafts = ((some, doubts.tiny_probabilities(stack, truth)) for some, stack in stacks)
@@ -83,12 +87,16 @@ class CutEngine:
         own, source = (self.lineage.columns(frame, tensor) for frame in (swap.frame, swap.source))
         return ColumnSwap(own, swap.rows, self._places(tensor, swap.players), source, swap.donors)
 
+    def _slacks(self, columns: dict[str, ColumnSwap]) -> dict[str, float]:
+        """Of the parts that do not give onnxruntime's very digits."""
+        slacks = {part.output: part.slack(columns[part.input].columns) for part in self.parts}
+        return {name: slack for name, slack in slacks.items() if slack}
+
     def _drafts(self, columns: dict[str, ColumnSwap], demand: Demand) -> tuple[Draft, Drafts]:
         """For the rows as they are, and then for one run of players after another."""
         swap = columns[self.parts[0].input]
         heavy = [(part, *part.swap(columns[part.input])) for part in self.parts]
-        slacks = {p.output: p.slack(columns[p.input].columns) for p in self.parts}
-        slacks = {name: slack for name, slack in slacks.items() if slack}
+        slacks = self._slacks(columns)
         given = {name: columns[name].columns.values[swap.rows] for name in self.carried}
         given |= {part.output: own.astype(part.dtype) for part, own, _ in heavy}
         first = self._draft(given, slacks, demand)

@@ -12,9 +12,9 @@ from onnx import NodeProto
 from hingeon.core.arrays import Array, Floats, aligned_zeros
 from hingeon.core.engines.base import MOST_DRAWS
 from hingeon.core.engines.jit import inlined, kernel
-from hingeon.core.engines.neighbours import add_terms, largest_value
+from hingeon.core.engines.neighbours import add_terms
 from hingeon.core.engines.part import ROUNDING, ColumnSwap, Packed
-from hingeon.core.engines.searches import Distances, read_distances
+from hingeon.core.engines.searches import Distances, largest_value, read_distances
 from hingeon.core.model.frame import Columns
 from hingeon.core.model.graph import Graph
 

@@ -5,7 +5,7 @@ neighbours bound the new k-th from above. Only the few points between the two ar
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +13,12 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import register_jitable
 from onnx import NodeProto
 
-from hingeon.core.arrays import Array, Floats, aligned_zeros
+from hingeon.core.arrays import Array, Floats, aligned_zeros, spans
 from hingeon.core.engines.base import MOST_DRAWS
 from hingeon.core.engines.jit import inlined, kernel
 from hingeon.core.engines.lanes import above, load, magnitude, multiply_add, store, to_bits
 from hingeon.core.engines.part import ROUNDING, ColumnSwap, Packed
-from hingeon.core.engines.searches import Search, read_search
+from hingeon.core.engines.searches import Search, largest_value, read_search
 from hingeon.core.engines.ties import Ties
 from hingeon.core.model.frame import Columns
 from hingeon.core.model.graph import Graph
@@ -28,8 +28,7 @@ SCAN = 64
 _OVERFLOW = 1e37  # Near the end of float32.
 _FLOAT64 = np.dtype(np.float64)
 _RESIDUE = 1e-14  # What taking a term out of a float64 sum may leave of it.
-_LEAST_SURE = 1e6  # Times the residue: a smaller distance is not known to float32's precision.
-_TRACE = 1e-30
+_MOST_VALUES = 2**19
 _EXACT = 2.0**21  # Whole distances below this stay exact, and distinct under a float32 root.
 
 # Seconds.
@@ -74,8 +73,7 @@ class NeighbourPart:
         self.ties = Ties(graph, search, relative, twins)
 
     def slack(self, columns: Columns) -> float:
-        """But for the expanded form, rounding is in proportion to a distance, and 0 is exact."""
-        return (ROUNDING if self.points.absolute else _TRACE) * (self.width > self.points.k)
+        return ROUNDING * (self.width > self.points.k and not self.ties.exact)
 
     def cost(self, places: Sequence[Array], draws: int) -> float:
         columns, count = self.points.columns.shape
@@ -96,37 +94,32 @@ class NeighbourPart:
         room = aligned_zeros((6 + max(map(len, swap.places), default=0), length))
         lists = np.tile(np.arange(length), (5, 1))
         _swap_neighbours(packed, self.points._replace(whole=whole), room, lists, own, swapped)
-        self._break_ties(packed, own, swapped)
+        if self.ties.exact:
+            self._settle(packed, own, swapped)
         packed.decline_beyond(largest_value(columns, self.points.power), own, swapped)
         return own, swapped
 
-    def _break_ties(self, swap: Packed, own: Floats, swapped: Floats) -> None:
-        def broken(rows: Floats) -> Floats:
-            cells = np.full((len(rows), self.width), np.nan)
-            tame = abs(rows).max(axis=1) < largest_value(rows.shape[1], self.points.power)
-            cells[tame] = self.ties.broken(rows[tame])
-            return cells
-
-        tied = np.isnan(own[:, 0])
-        own[tied] = broken(swap.values[tied])
-        for player in np.flatnonzero(np.isnan(swapped[..., 0]).any(axis=(1, 2))):
+    def _settle(self, swap: Packed, own: Floats, swapped: Floats) -> None:
+        own[:] = self.ties.settled(swap.values, own)
+        unsettled = self.ties.unsettled(swapped)
+        for player in np.flatnonzero(unsettled.any(axis=(1, 2))):
             place = swap.places[swap.starts[player] : swap.starts[player + 1]]
-            draws, rows = np.nonzero(np.isnan(swapped[player, ..., 0]))
-            values, cells = swap.values[rows], own[rows]
-            values[:, place] = swap.source[swap.donors[draws, rows, None], place]
-            changed = (values != swap.values[rows]).any(axis=1)
-            cells[changed] = broken(values[changed])
-            swapped[player, draws, rows] = cells
+            for draws, rows in _in_runs(unsettled[player], _MOST_VALUES // swap.values.shape[1]):
+                values, cells = swap.values[rows], own[rows]
+                values[:, place] = swap.source[swap.donors[draws, rows, None], place]
+                new = (values != swap.values[rows]).any(axis=1)
+                cells[new] = self.ties.settled(values[new], swapped[player, draws[new], rows[new]])
+                swapped[player, draws, rows] = cells
+
+
+def _in_runs(mask: Array, most: int) -> Iterator[Array]:
+    places = np.argwhere(mask)
+    return (places[some].T for some in spans(len(places), most))
 
 
 def recognise(graph: Graph, node: NodeProto) -> NeighbourPart | None:
     search = read_search(graph, node)
     return NeighbourPart(graph, search) if search else None
-
-
-def largest_value(columns: int, power: float) -> float:
-    """Past it, a distance may overflow in onnxruntime."""
-    return float((_OVERFLOW / columns) ** (1 / max(power, 1)))
 
 
 def _is_whole(values: Array) -> bool:
@@ -248,8 +241,7 @@ def _choose(
 ) -> None:
     """Write the k nearest of the positions `among[:count]`; of equals the earlier, as TopK does.
 
-    `best` gets the positions. Where rounding may decide who is the last, or what the nearest
-    weighs, the cell gets a NaN.
+    `best` gets the positions. Where rounding may decide who is the last, the cell gets a NaN.
     """
     k, held, worst = points.k, 0, np.inf
     for each in range(count):
@@ -267,9 +259,7 @@ def _choose(
     for at in range(k):
         cell[at] = numbers[best[at]] + 0.5
     for at in range(len(cell) - k):
-        cell[k + at] = distances[best[at]]
-    if len(cell) > k and cell[k] < _LEAST_SURE * residue:
-        cell[0] = np.nan
+        cell[k + at] = distances[best[at]] if distances[best[at]] > residue else 0
     last = distances[best[k - 1]]
     gap = rounding_gap(points, last, residue)
     if worst - last > gap or (points.whole and last < _EXACT and residue < 1):

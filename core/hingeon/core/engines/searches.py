@@ -93,9 +93,15 @@ def read_search(graph: Graph, node: NodeProto) -> Search | None:
     head = [helper.make_node("Cast", [numbers], [node.output[1]], to=TensorProto.INT64)]
     if weighted:
         sums = step("Gather", output, np.arange(k, 2 * k), axis=1)
-        distances = step("Pow", step("Abs", sums), np.array(root, points.dtype))
+        exponent = np.array(root, points.dtype)
+        distances = step("Sqrt", sums) if root == 0.5 else step("Pow", sums, exponent)
         head.append(helper.make_node("Identity", [distances], [node.output[0]]))
     return Search(stated, node.input[0], output, k, weighted, step.nodes + head)
+
+
+def largest_value(columns: int, power: float) -> float:
+    """Past it, a distance may overflow float32."""
+    return float((1e37 / columns) ** (1 / max(power, 1)))
 
 
 def _scanned_power(graph: Graph, scan: NodeProto) -> float:

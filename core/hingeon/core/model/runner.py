@@ -1,6 +1,6 @@
 """Running a whole model on any number of rows, whatever batches it needs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -94,8 +94,10 @@ def probe(model: Model, feeds: Mapping[str, Feed], sample: Arrays) -> tuple[Runn
         except RefusalError:
             pass  # A batch size of 1 is often baked in. A fault in the data recurs below.
         else:
+            # A lone row takes another path through products, which shows where their terms cancel.
+            twice = (runner.run({n: v.repeat(2, axis=0) for n, v in row.items()}) for row in few)
             picked = {name: values[_spread(sample)] for name, values in together.items()}
-            if _agree(picked, {n: np.concatenate([one[n] for one in alone]) for n in picked}):
+            if any(_agree(picked, _first_rows(runs)) for runs in (alone, twice)):
                 return _sorting_gaps(runner, sample, together), together
     if not all(_agree(one, runner.run(row)) for one, row in zip(alone, few, strict=True)):
         raise RefusalError(
@@ -131,6 +133,11 @@ def _declared_batch(model: Model, feeds: Mapping[str, Feed]) -> int | None:
     return next(
         (port.shape[0] for port in model.inputs.values() if port.shape and port.shape[0]), None
     )
+
+
+def _first_rows(runs: Iterable[Arrays]) -> Arrays:
+    runs = list(runs)
+    return {name: np.concatenate([run[name][:1] for run in runs]) for name in runs[0]}
 
 
 def _spread(sample: Arrays) -> Array:
