@@ -21,7 +21,9 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.neighbors import KNeighborsRegressor
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, QuantileTransformer, StandardScaler
@@ -32,6 +34,7 @@ from benchmarks.harness import cached
 from benchmarks.race import Race, run_races
 
 _REPEATS = 10
+_FLOORS = {"classes, logistic": 15, "one against the rest": 15, "Neighbours": 3}
 
 
 def _levels(*steps: Any) -> Fitted:
@@ -71,6 +74,13 @@ def _gaps() -> Fitted:
     return fitted(make_pipeline(KNNImputer(), LogisticRegression()), lambda: (x, y), 1_000)
 
 
+def _rounded() -> Fitted:
+    """With one decimal, many points are equal, and many more are equally far."""
+    x, y = tables.synthetic(200_000, 4)
+    model = make_pipeline(StandardScaler(), KNeighborsClassifier(weights="distance"))
+    return fitted(model, lambda: (x.round(1), y), 30_000)
+
+
 def _boosted() -> GradientBoostingClassifier:
     return GradientBoostingClassifier(random_state=0)
 
@@ -94,8 +104,13 @@ _JOBS: dict[str, Callable[[], Fitted]] = {
     "60 classes, logistic, accuracy": partial(_classes, LogisticRegression()),
     "10 classes, logistic": partial(_classes, LogisticRegression(), 10, 200_000),
     "10 classes, logistic, accuracy": partial(_classes, LogisticRegression(), 10, 200_000),
+    "20 classes, one against the rest": partial(
+        _classes, OneVsRestClassifier(LogisticRegression()), 20, 100_000
+    ),
+    "10 classes, Gaussian naive Bayes": partial(_classes, GaussianNB(), 10, 100_000),
     "60 classes, forest": partial(_classes, _forest()),
     "Neighbours by 4 features": partial(scaled, KNeighborsRegressor(), 200_000, 4, 30_000),
+    "Neighbours by 4 rounded features, weighted": _rounded,
     "Gaussian process": partial(
         scaled, GaussianProcessRegressor(RBF(5.0), alpha=0.1, optimizer=None), 30_000, 15, 1_000
     ),
@@ -113,7 +128,8 @@ def races(words: list[str]) -> Iterator[Race]:
             native, exported, x, y = cached(name, make)
             scoring = "r2" if y.dtype.kind == "f" else "neg_brier_score"
             scoring = "accuracy" if name.endswith("accuracy") else scoring
-            yield Race(name, native, exported, x, y, scoring, _REPEATS, 1, native_only=True)
+            floor = next((floor for part, floor in _FLOORS.items() if part in name), 1)
+            yield Race(name, native, exported, x, y, scoring, _REPEATS, floor, native_only=True)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, Matern
 from sklearn.impute import SimpleImputer
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.naive_bayes import BernoulliNB, MultinomialNB
+from sklearn.naive_bayes import BernoulliNB, GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
@@ -176,6 +176,13 @@ TABLE = {
     "logistic, double": fitted("linear", scaled(logistic()), 2, doubles),
     "logistic, 4 classes": fitted("linear", logistic(), 4),
     "naive bayes, 5 classes": fitted("linear", MultinomialNB(), 5, counts),
+    "gaussian naive bayes": fitted("linear", GaussianNB(), 2),
+    "gaussian naive bayes, 4 classes": fitted("linear", scaled(GaussianNB()), 4),
+    "gaussian naive bayes, double": fitted("linear", GaussianNB(), 3, doubles),
+    "gaussian naive bayes, one-hot": fitted(
+        "linear", encoded(OneHotEncoder(sparse_output=False), GaussianNB()), 9, mixed
+    ),
+    "sgd, 5 classes": fitted("linear", linear_model.SGDClassifier("log_loss", random_state=0), 5),
     "sgd": fitted("linear", linear_model.SGDClassifier("log_loss", alpha=0.1, random_state=0), 2),
     "linear margin": fitted("linear", svm.LinearSVC(), 2),
     "one against the rest": fitted("linear", OneVsRestClassifier(logistic()), 3),

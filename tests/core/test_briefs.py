@@ -5,8 +5,11 @@ import onnx.parser
 import pandas as pd
 import pytest
 from scipy.special import softmax
+from sklearn.datasets import make_blobs
 from sklearn.inspection import permutation_importance
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.naive_bayes import GaussianNB
 
 from hingeon.core import explain
 from hingeon.core.engines.base import Demand
@@ -25,6 +28,10 @@ SCORERS = ["accuracy", "balanced_accuracy", "f1_macro", "neg_brier_score", "neg_
         ("logistic, 4 classes", True, True),
         ("naive bayes, 5 classes", True, True),
         ("mlp, 8 classes", True, True),
+        ("gaussian naive bayes, 4 classes", True, True),
+        ("gaussian naive bayes, double", True, False),
+        ("one against the rest", True, True),
+        ("sgd, 5 classes", True, True),
         ("svc, 4 classes", False, False),
         ("calibrated", False, False),
         ("logistic", False, False),
@@ -71,6 +78,29 @@ def test_scikit_learns_numbers(scoring):
         ours = [each.repeats for each in sorted(result.importances, key=lambda e: e.feature)]
         assert result.engine == "linear"
         np.testing.assert_allclose(ours, theirs.importances, atol=2e-6)
+
+
+@pytest.mark.parametrize("scoring", ["accuracy", "neg_brier_score", "neg_log_loss"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        OneVsRestClassifier(LogisticRegression(C=1e3)),
+        SGDClassifier("log_loss", random_state=0),
+        GaussianNB(),
+    ],
+    ids=repr,
+)
+def test_a_sure_model_gives_onnxruntimes_numbers(model, scoring):
+    """Its sigmoids reach 0 and 1, where different sums tie."""
+    x, y = make_blobs(600, 6, centers=12, random_state=0)
+    x = x.astype(np.float32)
+    ours, theirs = (
+        explain(export(model.fit(x, y), x), x, y, scoring=scoring, engine=engine).results[0]
+        for engine in ("auto", "onnxruntime")
+    )
+    assert ours.engine == "linear"
+    for one, other in zip(ours.importances, theirs.importances, strict=True):
+        assert one.repeats == pytest.approx(other.repeats, abs=1e-5)
 
 
 def layer(tail):

@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 from scipy.special import expit, softmax
 from sklearn import metrics
+from sklearn.datasets import make_classification
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.svm import SVC, LinearSVC
@@ -243,6 +245,13 @@ def test_rows_that_depend_on_their_batch_run_alone():
     refusal(
         "batch_dependent_model", graph("(float[8, 3] x) => (y)", body, w=WEIGHTS[:, None]), X, VALUE
     )
+
+
+def test_sums_that_cancel_are_not_taken_for_rows_that_interact():
+    x, y = make_classification(300, 12, n_informative=8, n_classes=5, random_state=1)
+    x = (x * 10.0 ** (np.arange(12) % 5) + 3 * 10.0 ** (np.arange(12) % 6)).round(1)
+    model = export(LinearDiscriminantAnalysis().fit(x, y), x.astype(np.float32))
+    assert explain(model, x, y, dry_run=True).wiring.batch_size is None
 
 
 def test_dropout_left_on_is_refused():

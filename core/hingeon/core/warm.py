@@ -34,10 +34,9 @@ _NETWORK = """
     sums = MatMul(x, w)  units = Relu(sums)  y = MatMul(units, v)
 """
 _LINEAR = "y = ai.onnx.ml.LinearRegressor <coefficients = [1.0, 2.0]> (x)"
-_CLASSES = """
-    w = Constant <value = float[2, 3] {1, 2, 3, 6, 5, 4}> ()  sums = MatMul(x, w)  y = Softmax(sums)
-"""
+_CLASSES = "w = Constant <value = float[2, 3] {1, 2, 3, 6, 5, 4}> ()  y = MatMul(x, w)"
 _DOUBLE = "w = Constant <value = double[2, 1] {1, 2}> ()  z = Cast <to = 11> (x)  y = MatMul(z, w)"
+_DOUBLE_CLASSES = _DOUBLE.replace("[2, 1] {1, 2}", "[2, 3] {1, 2, 3, 6, 5, 4}")
 _SQUARE = """
     twice = Constant <value = int64[2] {0, 0}> ()
     factors = ai.onnx.ml.ArrayFeatureExtractor(x, twice)
@@ -81,6 +80,8 @@ _RANKED = {
 _AUDITS: list[tuple[str, dict[str, object]]] = [
     *((body, {}) for body in (_TREE, _LINEAR, _DOUBLE, _SQUARE, _NETWORK, _SVM, _NEIGHBOURS)),
     *((body, {}) for body in (_DISTANCES, _PROJECTED, _MIXED)),
+    (_CLASSES, {"scoring": "accuracy"}),
+    (_DOUBLE_CLASSES, {"scoring": "accuracy"}),
     (_TREE, {"methods": ["impurity", {"method": "impurity", "measure": "loss_change"}]}),
     (_TREE, {"methods": ["shap_interactions", {"method": "shap", "algorithm": "kernel"}, "shap"]}),
     (_TREE, {"methods": [{"method": "shap", "perturbation": "path_dependent"}]}),
@@ -112,12 +113,6 @@ def load_kernels() -> None:
         explain(model, x, x[:, 0] > 0 if "task" in fields else np.arange(len(x)) % 3, **fields)  # type: ignore[arg-type]
     Boxes.of(x, 2.0, np.arange(len(x))).nearest(x, 1)
     close_calls(np.zeros((1, 3)), 1.0)
-    explain(
-        onnx.parser.parse_model(f"{_HEADER} {{ {_CLASSES} }}"),
-        x,
-        np.arange(len(x)) % 3,
-        task="classification",
-    )
     medians(np.zeros((1, 1)), np.zeros((0, 1, 1)), np.ones(1))
     if find_spec("jax"):
         image = np.zeros((1, 1, 1, winograd.LANES), np.float32)

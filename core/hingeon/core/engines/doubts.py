@@ -16,7 +16,7 @@ from hingeon.core.engines.judging import TIE, close_calls
 from hingeon.core.model.graph import CARRIERS, Graph, attribute, reads
 from hingeon.core.model.prediction import FOR_LOGARITHMS, Prediction, Reading
 
-_TINY_PROBABILITY = 1e-3
+TINY_PROBABILITY = 1e-3
 _JUMP = 1e-5  # Of a row's largest output.
 _NUDGES = np.array([sign * size for size in range(1, 16, 2) for sign in (1, -1)], np.float32)
 _FARTHER = 1.7  # One nudge is longer, so that equal steps on both sides do not pass for a line.
@@ -112,7 +112,7 @@ def tiny_probabilities(prediction: Prediction, truth: Array) -> tuple[Prediction
     else:
         given = raw[..., np.arange(len(truth)), truth]
     outputs = {**prediction.outputs, FOR_LOGARITHMS: raw.copy()}
-    return Prediction(prediction.reading, outputs), given < _TINY_PROBABILITY
+    return Prediction(prediction.reading, outputs), given < TINY_PROBABILITY
 
 
 def _largest(values: Array) -> Array:

@@ -22,7 +22,8 @@ from hingeon.core.engines.lanes import (
 TILE = 16
 TIE = 1e-5
 DOUBTFUL = -1
-_FAINT = 1e-15  # Its square would be a subnormal number, which some processors labour over.
+_DIGITS = 1e-6  # Of a float32, give or take a few roundings.
+_FAINT = 1e-18  # Its square would be a subnormal number, which some processors labour over.
 
 
 class Asked(NamedTuple):
@@ -31,12 +32,17 @@ class Asked(NamedTuple):
     tie: float
     """The lead that a winner needs. 0 if no one reads its label."""
     truth: Array
-    """Each row's class as int32, up to a whole tile. Empty if no one reads probabilities."""
+    """Each row's true score's place as int32, up to a whole tile. Empty if no one reads shares."""
+    least_sigmoid: float
+    """0 if the shares are the scores' softmax. Otherwise they are in proportion to their sigmoids,
+    and onnxruntime's rounding shows where those add up to less than this."""
 
     @classmethod
-    def of(cls, labels: Array, tie: float, truth: Array | None = None) -> "Asked":
-        padded = () if truth is None else np.r_[truth, np.zeros(TILE, int)]
-        return cls(labels.astype(np.int32), float(tie), np.asarray(padded, np.int32))
+    def of(
+        cls, labels: Array, tie: float, truth: Array | None = None, least_sigmoid: float = 0
+    ) -> "Asked":
+        padded = np.asarray(() if truth is None else np.r_[truth, np.zeros(TILE)], np.int32)
+        return cls(labels.astype(np.int32), float(tie), padded, float(least_sigmoid))
 
 
 class Briefs(NamedTuple):
@@ -45,7 +51,7 @@ class Briefs(NamedTuple):
     labels: Array
     """`DOUBTFUL` where a score is not finite, or rounding could pick another winner."""
     given: Array
-    """The true class's share of the scores' softmax."""
+    """The true class's share."""
     others: Array
     """The sum of the other shares' squares."""
 
@@ -95,25 +101,50 @@ def judge(scores: Array, least: Any, asked: Asked, briefs: Briefs, swap: int, fi
 
     A top score that is smaller in size than `least` has lost too many digits.
     """
-    nothing, doubtful = splat(np.float32(0), TILE), splat(np.int32(DOUBTFUL), TILE)
-    top = second = splat(np.float32(-np.inf), TILE)
-    winner, flaws, cell = doubtful, nothing, swap * briefs.labels.shape[1] + first
-    for unit in range(len(scores)):
-        score = load(scores, unit * TILE, TILE)
-        winner = where(above(score, top), splat(asked.labels[unit], TILE), winner)
-        second = larger(where(above(top, score), score, top), second)
-        top, flaws = larger(score, top), multiply_add(score, 0, flaws)
+    doubtful, cell = splat(np.int32(DOUBTFUL), TILE), swap * briefs.labels.shape[1] + first
+    winner, top, second = _leaders(scores, asked.labels)
     size = larger(magnitude(top), 1)
+    winner = where(above(size, least), winner, doubtful)
     if asked.tie:
         winner = where(above(top - second, larger(size * TIE, asked.tie)), winner, doubtful)
-    store(briefs.labels, cell, where(above(size + flaws, least), winner, doubtful))
+        if asked.least_sigmoid:  # Different scores can have the same.
+            needed = larger(_sigmoid(top) * _DIGITS, asked.least_sigmoid * TIE)
+            winner = where(above(_sigmoid(top) - _sigmoid(second), needed), winner, doubtful)
     if len(asked.truth):
-        truth = load(asked.truth, first, TILE)
-        total = given = others = nothing
-        for unit in range(len(scores)):
-            share, is_true = exp(load(scores, unit * TILE, TILE) - top), within(truth, unit, 1)
-            total, given = total + share, where(is_true, share, given)
-            other = where(is_true, nothing, larger(share, _FAINT))
-            others = multiply_add(other, other, others)
+        total, given, others = _shares(scores, top, load(asked.truth, first, TILE), asked)
+        winner = where(above(total, asked.least_sigmoid), winner, doubtful)
         store(briefs.given, cell, given / total)
         store(briefs.others, cell, others / (total * total))
+    store(briefs.labels, cell, winner)
+
+
+@inlined
+def _leaders(scores: Array, labels: Array) -> tuple[Any, Any, Any]:
+    """The winner's label, which is doubtful if a score is not finite, and the two top scores."""
+    top = second = splat(np.float32(-np.inf), TILE)
+    winner, flaws = splat(labels[0], TILE), splat(np.float32(0), TILE)
+    for unit in range(len(scores)):
+        score = load(scores, unit * TILE, TILE)
+        winner = where(above(score, top), splat(labels[unit], TILE), winner)
+        second = larger(where(above(top, score), score, top), second)
+        top, flaws = larger(score, top), multiply_add(score, 0, flaws)
+    return where(above(flaws, -1), winner, DOUBTFUL), top, second
+
+
+@inlined
+def _shares(scores: Array, top: Any, truth: Any, asked: Asked) -> tuple[Any, Any, Any]:
+    """Not yet divided by their total: that, the true class's, and the others' squares."""
+    total = given = others = nothing = splat(np.float32(0), TILE)
+    for unit in range(len(scores)):
+        score, is_true = load(scores, unit * TILE, TILE), within(truth, unit, 1)
+        share = _sigmoid(score) if asked.least_sigmoid else exp(score - top)
+        total, given = total + share, where(is_true, share, given)
+        other = where(is_true, nothing, larger(share, _FAINT))
+        others = multiply_add(other, other, others)
+    return total, given, others
+
+
+@inlined
+def _sigmoid(scores: Any) -> Any:
+    fall = exp(magnitude(scores) * -1)
+    return where(above(scores, 0), splat(np.float32(1), TILE), fall) / (fall + 1)

@@ -72,12 +72,14 @@ class LinearPart:
         return float(size * (ROUNDING if self.dtype == FLOAT32 else 1e-11))
 
     def cost(self, places: Sequence[Array], draws: int) -> float:
-        return self.summing_cost(places, draws) + draws * len(places) * self.width * _WRITE
+        return self._summing_cost(places, draws) + draws * len(places) * self.width * _WRITE
 
-    def summing_cost(self, places: Sequence[Array], draws: int) -> float:
+    def brief_cost(self, places: Sequence[Array], draws: int) -> float:
+        return self._summing_cost(places, draws) / 2
+
+    def _summing_cost(self, places: Sequence[Array], draws: int) -> float:
         moved = sum(map(len, places)) * (_GATHER + _PRODUCT * self.width)
-        own = self.weights.size * _PRODUCT + len(self.weights) * _GATHER
-        return own + draws * moved
+        return self.weights.size * _PRODUCT + len(self.weights) * _GATHER + draws * moved
 
     def swap(self, swap: ColumnSwap) -> tuple[Array, Array]:
         packed = swap.packed(self.dtype, len(self.weights))
@@ -87,7 +89,6 @@ class LinearPart:
         return own, swapped
 
     def briefs(self, swap: ColumnSwap, asked: Asked) -> Briefs:
-        """As `judging.judged` of `swap`'s values, which are never written out."""
         packed = swap.packed(self.dtype, len(self.weights))
         briefs = Briefs.empty(len(swap.places) * len(swap.donors), len(packed.values))
         _swap_briefs(packed, self.weights, self.bias, asked, briefs)
