@@ -31,7 +31,7 @@ from hingeon.core.engines.runtime import OVERHEAD, RuntimeEngine
 from hingeon.core.engines.trees.part import TreePart
 from hingeon.core.engines.trees.projected import ProjectedPart
 from hingeon.core.errors import RefusalError
-from hingeon.core.model.frame import Frame
+from hingeon.core.model.frame import Frame, have_gaps
 from hingeon.core.model.graph import reads
 from hingeon.core.model.lineage import Lineage
 from hingeon.core.model.model import Model
@@ -156,7 +156,9 @@ def disagreement(
     swapped."""
     if demand.ranks and _unties_rows(engine, frame):
         return "Many rows are equal, and its rounding would break the ties between them."
-    runtime, rows = engine.runtime, np.r_[_rows_with_gaps(frame), frame.sample(_OWN_ROWS)]
+    # An even sample would miss the rows with gaps, if they are rare.
+    gaps = thinned(np.flatnonzero(have_gaps(frame.tensors())), _ROWS_WITH_GAPS)
+    runtime, rows = engine.runtime, np.r_[gaps, frame.sample(_OWN_ROWS)]
     sample, demand = frame.take(rows), Demand(labels=demand.labels)
     random = np.random.default_rng(0)
     chosen = [players[at] for at in sorted(random.permutation(len(players))[: _SWAPPED_ROWS // 2])]
@@ -171,15 +173,12 @@ def disagreement(
         if gap := _gap(engine.predict(sample, everything, demand), expected, scale):
             return f"On unchanged rows {gap}."
         cells = np.arange(len(chosen) * count)
-        outputs = runtime.run_cells(swap, cells, expected, runtime.rerun(demand))
-        if gap := _swapped_gap(engine, swap, demand, Prediction(runtime.reading, outputs), scale):
-            return f"On shuffled rows {gap}."
-        if brief:
-            brief = brief.for_rows(rows)
-            whole = Prediction(runtime.reading, outputs)
-            if gap := _swapped_gap(
-                brief, swap, demand, brief.shortened(whole, cells % count, demand), scale
-            ):
+        swapped = runtime.run_cells(swap, cells, expected, runtime.rerun(demand))
+        checks = [(engine, whole := Prediction(runtime.reading, swapped))]
+        if brief := brief and brief.for_rows(rows):
+            checks.append((brief, brief.shortened(whole, cells % count, demand)))
+        for checked, theirs in checks:
+            if gap := _swapped_gap(checked, swap, demand, theirs, scale):
                 return f"On shuffled rows {gap}."
     except (RefusalError, ValueError):
         return "It cannot run this graph on this data."
@@ -193,14 +192,6 @@ def _swapped_gap(
     stacks = Prediction(cells.reading, {n: v.reshape(shape) for n, v in cells.outputs.items()})
     gaps = (_gap(ours, stacks[some], scale) for some, ours in engine.swap(swap, demand)[1])
     return next(filter(None, gaps), None)
-
-
-def _rows_with_gaps(frame: Frame) -> Array:
-    """A few rows with missing values, which an even sample of rows would miss if they are rare."""
-    floats = [each.values for each in frame.inputs.values() if each.values.dtype.kind == "f"]
-    with np.errstate(all="ignore"):
-        rows = np.flatnonzero(np.isnan(sum(np.einsum("rc->r", values) for values in floats)))
-    return thinned(rows, _ROWS_WITH_GAPS)
 
 
 def _unties_rows(engine: CutEngine, frame: Frame) -> bool:

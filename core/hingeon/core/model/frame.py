@@ -71,3 +71,10 @@ class Frame:
         """Evenly spread row numbers: `most` at most, and fewer where rows are large."""
         count = min(len(self), most, max(4, 2**19 // self.width))
         return np.linspace(0, len(self) - 1, count).astype(np.int64)
+
+
+@np.errstate(all="ignore")
+def have_gaps(tensors: Mapping[str, Array]) -> Array:
+    """Which rows have a number that is missing or infinite, or so large that their sum is."""
+    sums = (np.einsum("rc->r", each) for each in tensors.values() if each.dtype.kind == "f")
+    return np.asarray(~np.isfinite(sum(sums, np.zeros(len(next(iter(tensors.values())))))))

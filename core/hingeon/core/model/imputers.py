@@ -1,11 +1,7 @@
 """A `KNNImputer` changes only rows with gaps, but as exported it takes long over the others too."""
 
-from collections.abc import Mapping
-
-import numpy as np
 from onnx import helper
 
-from hingeon.core.arrays import Array
 from hingeon.core.model.graph import CARRIERS, Graph
 
 _FILLS_A_COLUMN = "knn_imputer_column"  # skl2onnx's function. The rows are its second input.
@@ -28,11 +24,3 @@ def without_imputers(graph: Graph) -> Graph | None:
     if not tested or not before <= _MAKE_NO_GAPS:
         return None
     return graph.rewritten([helper.make_node("Identity", n.input[1:2], n.output) for n in steps])
-
-
-def have_gaps(tensors: Mapping[str, Array]) -> Array:
-    """Which rows have a number that is missing or infinite."""
-    gaps = np.zeros(len(next(iter(tensors.values()))), bool)
-    for values in (each for each in tensors.values() if each.dtype.kind == "f"):
-        gaps[np.flatnonzero(~np.isfinite(values)) // values.shape[1]] = True
-    return gaps

@@ -7,7 +7,8 @@ import numpy as np
 
 from hingeon.core.arrays import Array, Arrays, spans
 from hingeon.core.errors import RefusalError
-from hingeon.core.model.imputers import have_gaps, without_imputers
+from hingeon.core.model.frame import have_gaps
+from hingeon.core.model.imputers import without_imputers
 from hingeon.core.model.inputs import Feed
 from hingeon.core.model.model import Model
 from hingeon.core.model.session import Session
