@@ -1,5 +1,7 @@
 """Scorers of many classes get predictions in brief, and must still give scikit-learn's numbers."""
 
+from dataclasses import replace
+
 import numpy as np
 import onnx.parser
 import pandas as pd
@@ -12,11 +14,15 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
 
 from hingeon.core import explain
+from hingeon.core.data import as_table
 from hingeon.core.engines.base import Demand
 from hingeon.core.engines.briefs import brief_engine
 from hingeon.core.engines.judging import DOUBTFUL, Asked, judged
+from hingeon.core.engines.linear import LinearPart
 from hingeon.core.errors import RefusalError
-from tests.core.test_engines import study_for
+from hingeon.core.study import EngineChoice
+from tests.core.test_engines import study_for, study_of
+from tests.families import TABLE
 from tests.graphs import export
 
 SCORERS = ["accuracy", "balanced_accuracy", "f1_macro", "neg_brier_score", "neg_log_loss"]
@@ -142,3 +148,41 @@ def test_a_sum_that_overflows_only_in_a_swap_is_refused():
     x[1::2] = np.tile([[-3e38, 0], [0, 1e38]], (1000, 1))
     with pytest.raises(RefusalError, match="no finite prediction"):
         explain(layer("y = Softmax(sums)"), x, np.arange(4000) % 3, scoring="accuracy")
+
+
+@pytest.mark.parametrize("added", ["0", "1e-9"])
+def test_a_softmax_that_fails_far_from_zero_keeps_its_tail(added):
+    model = layer(f"""
+        axes = Constant <value = int64[1] {{1}}> ()  more = Constant <value = float {{{added}}}> ()
+        sizes = Exp(sums)  total = ReduceSum(sizes, axes)  safe = Add(total, more)
+        y = Div(sizes, safe)""")
+    x = np.random.default_rng(0).normal(size=(50, 2))
+    study = study_of(
+        model, as_table(x, np.arange(50) % 3), {"target": "y", "task": "classification"}
+    )
+    assert study.choose_engine() == EngineChoice(name="linear", brief=False)
+
+
+def test_briefs_that_disagree_give_way_to_the_tail(monkeypatch):
+    study = study_of(*TABLE["logistic, 4 classes"].make())
+    assert study.choose_engine() == EngineChoice(name="linear", brief=True)
+    briefs = LinearPart.briefs
+    monkeypatch.setattr(
+        LinearPart, "briefs", lambda part, *rest: briefs(replace(part, bias=-part.bias), *rest)
+    )
+    assert study.choose_engine() == EngineChoice(name="linear", brief=False)
+
+
+@pytest.mark.parametrize("scoring", ["neg_log_loss", ["neg_brier_score", "roc_auc_ovr"]])
+def test_gaussians_leave_rows_that_training_never_saw_to_onnxruntime(scoring):
+    x, y = make_blobs(2000, 5, centers=4, cluster_std=6, random_state=0)
+    x = np.c_[x, np.zeros(len(x))].astype(np.float32)
+    model = export(GaussianNB().fit(x, y), x)
+    x[301::400, -1] = 1
+    ours, theirs = (
+        explain(model, x, y, scoring=scoring, engine=engine).results[0]
+        for engine in ("auto", "onnxruntime")
+    )
+    assert ours.engine == "linear"
+    for one, other in zip(ours.importances, theirs.importances, strict=True):
+        assert one.repeats == pytest.approx(other.repeats, abs=1e-6)

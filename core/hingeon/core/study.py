@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +14,8 @@ from hingeon.core.engines.blocks import Swapper
 from hingeon.core.engines.briefs import BriefEngine, brief_engine
 from hingeon.core.engines.cut import CutEngine
 from hingeon.core.engines.runtime import RuntimeEngine
-from hingeon.core.engines.selection import disagreement, fast_engine, pays
+from hingeon.core.engines.selection import fast_engine, pays
+from hingeon.core.engines.trials import Trial
 from hingeon.core.errors import RefusalError, listing
 from hingeon.core.limits import Limits
 from hingeon.core.memo import Memo
@@ -38,6 +40,8 @@ class EngineChoice(Record):
 
     name: str
     note: str | None = None
+    brief: bool = False
+    """Whether scorers get its predictions in brief."""
 
 
 class Study:
@@ -114,23 +118,29 @@ class Study:
             players = list(self.players.values())
             if not pays(fast, self.runtime, self.frame, players, self.options.n_repeats):
                 return self.engine_choice
-            if gap := disagreement(fast, self._in_brief(fast), self.frame, players, self.demand):
+            trial = Trial(self.runtime, self.frame, players, self.demand)
+            if gap := trial.disagreement(fast):
                 note = f"The {fast.name} engine gave way to onnxruntime. {gap}"
                 self.use_engine(EngineChoice(name=self.runtime.name, note=note))
             else:
-                self.use_engine(EngineChoice(name=fast.name))
+                brief = self._brief_engine()
+                self.use_engine(
+                    EngineChoice(name=fast.name, brief=bool(brief and trial.passes(brief)))
+                )
         return self.engine_choice
 
     def use_engine(self, choice: EngineChoice) -> None:
         fast = self.fast_engine if choice.name != self.runtime.name else None
         self.engine: Engine = fast or self.runtime
-        self.scoring_engine: Engine = (fast and self._in_brief(fast)) or self.engine
+        self.scoring_engine: Engine = (
+            self._brief_engine() if choice.brief else None
+        ) or self.engine
         """The same, where predictions go to the scorers and nowhere else."""
         self.engine_choice = choice
 
-    def _in_brief(self, engine: CutEngine) -> BriefEngine | None:
-        uses = {scorer.uses for scorer in self.scorers}
-        if not self.truth or len(self.truth.classes) <= 2 or "ranks" in uses:
+    def _brief_engine(self) -> BriefEngine | None:
+        engine, uses = self.fast_engine, {scorer.uses for scorer in self.scorers}
+        if not engine or not self.truth or len(self.truth.classes) <= 2 or "ranks" in uses:
             return None
         return brief_engine(engine, self.demand, self.truth.y if "probabilities" in uses else None)
 
@@ -156,11 +166,14 @@ class Study:
         rows = self.frame.sample(_PROBE_ROWS if self.frame.width < _IMAGE_VALUES else _PROBE_IMAGES)
         return probe(model, self.sample.feeds, self.frame.tensors(rows))
 
-    def swapper(self, demand: Demand | None = None) -> Swapper:
-        """Asks the engine about this study's rows; by default, for what the scorers need."""
-        engine = self.engine if demand else self.scoring_engine
-        width = len(BRIEF) if isinstance(engine, BriefEngine) else self.reading.width or 1
-        return Swapper(engine, self.frame, demand or self.demand, width, len(self.players))
+    def swapper(self, demand: Demand) -> Swapper:
+        """Asks the engine about this study's rows."""
+        return Swapper(self.engine, self.frame, demand, self.reading.width or 1, len(self.players))
+
+    def scoring_swapper(self) -> Swapper:
+        """Its predictions are good for this study's scorers, and for nothing else."""
+        swapper = replace(self.swapper(self.demand), engine=self.scoring_engine)
+        return replace(swapper, width=len(BRIEF)) if self.engine_choice.brief else swapper
 
     def require_finite(self, prediction: Prediction, rows: slice) -> None:
         """Refuse (rows,) predictions with NaN in them: their labels mean nothing either."""

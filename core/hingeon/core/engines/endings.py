@@ -1,5 +1,6 @@
 """Tails that only pick the largest of some values, and share out a probability of 1 by them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,8 +19,6 @@ _WITHOUT_KINKS = _KEEPING_ORDER | frozenset(
     ReduceLogSumExp ReduceMax ReduceSum Reshape Sigmoid Slice Sub""".split()  # noqa: SIM905
 )
 _PROBES = 32
-_LEAST_SIGMOID = 1e-12
-_LEAST_ROUGH_SIGMOID = 0.05  # The operator Sigmoid is off by some 1e-7, however small its result.
 
 
 @dataclass(frozen=True)
@@ -28,12 +27,14 @@ class Shares:
 
     classes: Array
     """Each value's."""
-    least_sigmoid: float
-    """As in `Asked`."""
+    by_sigmoids: bool
+    rough: bool
+    """Whether by the operator Sigmoid, which is off by some 1e-7 however small its result is."""
 
     @property
-    def rough(self) -> bool:
-        return self.least_sigmoid == _LEAST_ROUGH_SIGMOID
+    def least_sigmoid(self) -> float:
+        """As in `Asked`."""
+        return self.by_sigmoids * (0.05 if self.rough else 1e-12)
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,7 @@ def _as_one(engine: CutEngine) -> Part | None:
 
 
 def _shares(engine: CutEngine, part: Part) -> Shares | None:
-    """However the graph spells them: functions without kinks that agree on random values agree
-    on all."""
+    """However the graph spells them. With no kinks in it, random values are enough to tell."""
     graph, reading = engine.tail.graph, engine.runtime.reading
     ends = {each.output for each in engine.parts}
     between = graph.upstream(reading.outputs(labels=False), ends) - ends
@@ -90,13 +90,19 @@ def _shares(engine: CutEngine, part: Part) -> Shares | None:
         return engine.tail(feeds, Demand()).values
 
     classes = through_tail(np.eye(part.width)).argmax(axis=1)
-    values = np.random.default_rng(0).uniform(-4, 4, (_PROBES, part.width))
-    found = through_tail(values)[:, classes]
-    least = _LEAST_ROUGH_SIGMOID if "Sigmoid" in operators else _LEAST_SIGMOID
-    for sizes, least_sigmoid in ((np.exp(values), 0), (1 / (1 + np.exp(-values)), least)):
-        if np.allclose(found, sizes / sizes.sum(axis=1, keepdims=True), rtol=2e-5, atol=0):
-            return Shares(classes, least_sigmoid)
-    return None
+    spread = np.random.default_rng(0).uniform(-4, 4, (_PROBES, part.width))
+
+    def follows(size: Callable[[Floats], Floats], *shifts: float) -> bool:
+        """Far from 0, an overflow would show, or a constant that is added to the total."""
+        values = np.vstack([spread + shift for shift in shifts]).astype(FLOAT32).astype(float)
+        expected = size(values) / size(values).sum(axis=1, keepdims=True)
+        return np.allclose(through_tail(values)[:, classes], expected, rtol=2e-5, atol=0)
+
+    if follows(np.exp, 0, -100, 100):
+        return Shares(classes, by_sigmoids=False, rough=False)
+    rough = "Sigmoid" in operators
+    sigmoids = follows(lambda values: 1 / (1 + np.exp(-values)), 0, 0 if rough else -30, 100)
+    return Shares(classes, by_sigmoids=True, rough=rough) if sigmoids else None
 
 
 def _labels(engine: CutEngine, part: Part, shares: Shares | None) -> Array | None:

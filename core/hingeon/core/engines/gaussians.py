@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 from onnx import NodeProto
@@ -16,9 +17,10 @@ from hingeon.core.model.frame import Columns
 from hingeon.core.model.graph import Graph, attribute
 
 # From the last: each operator, and which of its operands the one before it gives.
-_STEPS = "Add Sub Mul ReduceSum Div Pow Sub Reshape".split(), (1, 1, 0, 0, 0, 0, 0)  # noqa: SIM905
+_STEPS = ("Add", 1), ("Sub", 1), ("Mul", 0), ("ReduceSum", 0), ("Div", 0), ("Pow", 0), ("Sub", 0)
+_MOST_VALUES = 2**26  # In a table. Their terms take 1 GiB.
 _MOST_CANCELLED = 1e10  # With larger terms, float64 keeps fewer digits than float32 has.
-_LARGEST = 1e18  # A larger gap's square may overflow in onnxruntime.
+_LARGEST_SQUARE = 1e37  # A larger one may overflow in onnxruntime.
 
 
 class GaussianPart:
@@ -39,6 +41,8 @@ class GaussianPart:
         bias = base - (precisions * gaps**2).sum(axis=0)
         self._line = LinearPart(*tensors, weights, bias, np.dtype(np.float64), [])
         self.cancelled, self._size = float(abs(bias).max()), float(len(means) + abs(base).max())
+        self._largest = 256 + 8 * self._size if self.dtype == FLOAT32 else np.inf
+        """A value that training never saw puts all scores so low that float32 blurs their gaps."""
 
     def slack(self, columns: Columns) -> float:
         return self._size * (ROUNDING if self.dtype == FLOAT32 else 1e-11) + self.cancelled * 1e-15
@@ -50,10 +54,13 @@ class GaussianPart:
         return self._line.brief_cost(self._places(places), draws)
 
     def swap(self, swap: ColumnSwap) -> tuple[Array, Array]:
-        return self._line.swap(self._of_terms(swap))
+        own, swapped = self._line.swap(self._of_terms(swap))
+        for scores in (own, swapped):
+            scores[reduce(np.maximum, np.moveaxis(scores, -1, 0)) < -self._largest] = np.nan
+        return own, swapped
 
     def briefs(self, swap: ColumnSwap, asked: Asked) -> Briefs:
-        return self._line.briefs(self._of_terms(swap), asked)
+        return self._line.briefs(self._of_terms(swap), asked._replace(largest=self._largest))
 
     def _places(self, places: Sequence[Array]) -> list[Array]:
         return [np.concatenate([place, place + len(self._centres)]) for place in places]
@@ -63,10 +70,15 @@ class GaussianPart:
         return replace(swap, columns=columns, source=source, places=self._places(swap.places))
 
     def _terms(self, columns: Columns) -> Columns:
+        @np.errstate(over="ignore")
         def terms() -> Columns:
-            gaps = columns.values - self._centres
-            gaps[abs(gaps) > _LARGEST] = np.nan
-            return Columns(np.hstack([gaps, gaps**2]), np.tile(columns.owners, 2))
+            if columns.values.size > _MOST_VALUES:
+                raise ValueError("the table is too large")
+            both = np.empty((len(columns.values), 2 * len(self._centres)))
+            gaps, squares = np.hsplit(both, 2)
+            np.square(np.subtract(columns.values, self._centres, out=gaps), out=squares)
+            squares[squares > _LARGEST_SQUARE] = np.nan
+            return Columns(both, np.tile(columns.owners, 2))
 
         return columns.memo.get(self, terms)
 
@@ -74,7 +86,7 @@ class GaussianPart:
 def recognise(graph: Graph, node: NodeProto) -> GaussianPart | None:
     """`prior + (norm - sum((x - means) ** 2 / variances) * half)`, as skl2onnx writes it."""
     steps = [node]
-    for operator, operand in zip(*_STEPS, strict=False):
+    for operator, operand in _STEPS:
         if steps[-1].op_type != operator or steps[-1].input[operand] not in graph.producers:
             return None
         steps.append(graph.producers[steps[-1].input[operand]])

@@ -36,6 +36,8 @@ class Asked(NamedTuple):
     least_sigmoid: float
     """0 if the shares are the scores' softmax. Otherwise they are in proportion to their sigmoids,
     and onnxruntime's rounding shows where those add up to less than this."""
+    largest: float = np.inf
+    """It also shows where the top score is larger than this in size."""
 
     @classmethod
     def of(
@@ -104,7 +106,9 @@ def judge(scores: Array, least: Any, asked: Asked, briefs: Briefs, swap: int, fi
     doubtful, cell = splat(np.int32(DOUBTFUL), TILE), swap * briefs.labels.shape[1] + first
     winner, top, second = _leaders(scores, asked.labels)
     size = larger(magnitude(top), 1)
-    winner = where(above(size, least), winner, doubtful)
+    winner = where(
+        above(size, least), where(above(size, asked.largest), doubtful, winner), doubtful
+    )
     if asked.tie:
         winner = where(above(top - second, larger(size * TIE, asked.tie)), winner, doubtful)
         if asked.least_sigmoid:  # Different scores can have the same.

@@ -31,6 +31,7 @@ from hingeon.core.model.frame import Columns
 from hingeon.core.model.graph import Graph, attribute
 
 CANCELLED = 2.0**-22  # A sum that shrinks by this much has lost too many of its digits.
+_BEYOND_FLOAT32 = 2.0**-30  # With one that shrinks more, not even float32's digits are left.
 _SPLIT = 2.0**12 + 1  # Veltkamp's factor for dropping 12 bits.
 
 # Seconds.
@@ -174,7 +175,7 @@ def _swap_briefs(swap: Packed, weights: Floats, bias: Floats, asked: Asked, brie
         _score(tile, swap, slopes, 0, 0, scores)
         least = splat(np.float32(0), TILE)
         for unit in range(width):
-            least = larger(magnitude(load(scores, unit * TILE, TILE)) * CANCELLED, least)
+            least = larger(magnitude(load(scores, unit * TILE, TILE)) * _BEYOND_FLOAT32, least)
         judge(scores, least, asked, briefs, 0, first)
 
         for draw in range(draws):

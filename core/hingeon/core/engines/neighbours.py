@@ -19,7 +19,7 @@ from hingeon.core.engines.jit import inlined, kernel
 from hingeon.core.engines.lanes import above, load, magnitude, multiply_add, store, to_bits
 from hingeon.core.engines.part import ROUNDING, ColumnSwap, Packed
 from hingeon.core.engines.searches import Search, largest_value, read_search
-from hingeon.core.engines.ties import Ties
+from hingeon.core.engines.ties import UNDERFLOW, Ties
 from hingeon.core.model.frame import Columns
 from hingeon.core.model.graph import Graph
 
@@ -34,7 +34,7 @@ _EXACT = 2.0**21  # Whole distances below this stay exact, and distinct under a 
 # Seconds.
 _POINT = 2.5e-10
 _CANDIDATE_SHARE = 0.15
-_NEIGHBOUR = 3e-8
+_NEIGHBOUR, _MEASURED = 3e-8, 3e-9
 
 
 class Points(NamedTuple):
@@ -64,7 +64,7 @@ class NeighbourPart:
         self.dtype, self.width = stated.points.dtype, search.width
         points = stated.points.astype(np.float64)
         relative = float(np.finfo(self.dtype).eps) * (2 * stated.power + math.sqrt(points.shape[1]))
-        absolute = 4 * relative * np.square(points).sum(axis=1).max() * stated.expanded
+        absolute = 4 * relative * np.square(points).sum(axis=1).max() * stated.expanded + UNDERFLOW
         twins = np.unique(points, axis=0, return_inverse=True)[1].ravel()
         whole = stated.power in (1, 2) and not stated.expanded and _is_whole(points)
         self.points = Points(
@@ -73,14 +73,15 @@ class NeighbourPart:
         self.ties = Ties(graph, search, relative, twins)
 
     def slack(self, columns: Columns) -> float:
-        return ROUNDING * (self.width > self.points.k and not self.ties.exact)
+        return ROUNDING * (self.width > self.points.k and not self.ties.measures)
 
     def cost(self, places: Sequence[Array], draws: int) -> float:
         columns, count = self.points.columns.shape
         passes = columns + (sum(map(len, places)) + len(places)) * (1 + draws * _CANDIDATE_SHARE)
         slowness = 1 if self.points.power in (1, 2) else 50
         neighbours = self.points.k * (1 + len(places) * draws)
-        return float(_POINT * slowness * count * passes + _NEIGHBOUR * neighbours)
+        each = _NEIGHBOUR + _MEASURED * columns * self.ties.measures
+        return float(_POINT * slowness * count * passes + each * neighbours)
 
     def swap(self, swap: ColumnSwap) -> tuple[Array, Array]:
         packed = swap.packed(_FLOAT64, len(self.points.columns))

@@ -1,13 +1,10 @@
-"""Find the fastest engine for a model, and make it earn trust against onnxruntime."""
+"""Find the fastest engine for a model."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
 from onnx import NodeProto
 
-from hingeon.core.arrays import Array, thinned
 from hingeon.core.engines import (
     boxed,
     composed,
@@ -20,9 +17,8 @@ from hingeon.core.engines import (
     svm,
     trees,
 )
-from hingeon.core.engines.base import Demand, Engine, Player, Swap
+from hingeon.core.engines.base import Player
 from hingeon.core.engines.behind import behind
-from hingeon.core.engines.briefs import BriefEngine
 from hingeon.core.engines.compact import compacted
 from hingeon.core.engines.costs import row_cost
 from hingeon.core.engines.cut import CutEngine
@@ -30,12 +26,11 @@ from hingeon.core.engines.part import Part, Recogniser
 from hingeon.core.engines.runtime import OVERHEAD, RuntimeEngine
 from hingeon.core.engines.trees.part import TreePart
 from hingeon.core.engines.trees.projected import ProjectedPart
-from hingeon.core.errors import RefusalError
-from hingeon.core.model.frame import Frame, have_gaps
+from hingeon.core.engines.twins import copies
+from hingeon.core.model.frame import Frame
 from hingeon.core.model.graph import reads
 from hingeon.core.model.lineage import Lineage
 from hingeon.core.model.model import Model
-from hingeon.core.model.prediction import Prediction
 
 RECOGNISERS: list[Recogniser] = [
     trees.recognise,
@@ -52,14 +47,9 @@ OF_LATER_LAYERS: list[Recogniser] = [composed.recognise, polynomial.recognise, n
 """For a linear node whose input mixes columns. onnxruntime is as quick at any other such node."""
 _LAYERS = ("Gemm", "LinearClassifier", "LinearRegressor", "MatMul")
 
-_OWN_ROWS = 128
-_ROWS_WITH_GAPS = 16
-_SWAPPED_ROWS = 192
-_TOLERANCE = 2e-5  # Of a large output: float32's error in a long sum stays well below it.
+_SAMPLE_ROWS = 128
 _CLEAR_LEAD = 2.0  # The cost estimates are no finer than this.
 _NEGLIGIBLE = 0.05  # CPU seconds. No choice saves anything on so short a job.
-_TIE_ROWS = 2048
-_MOST_TIED_PAIRS = 2e-4  # Breaking this share of pairs moves an AUC by 1e-4 at most.
 
 
 def fast_engine(runtime: RuntimeEngine, lineage: Lineage) -> CutEngine | None:
@@ -129,102 +119,12 @@ def pays(
     ours = engine.swap_cost(players, draws) / _CLEAR_LEAD - OVERHEAD * len(players) * draws
     if ours <= whole:
         return True
-    sample = frame.take(frame.sample(_OWN_ROWS))
+    sample = frame.take(frame.sample(_SAMPLE_ROWS))
     fresh = sum(_fresh_rows(sample, player, draws) for player in players)
     return ours <= whole * (1 + fresh)
 
 
 def _fresh_rows(sample: Frame, player: Player, draws: int) -> float:
     """How many distinct values, other than its own, a row can expect in so many draws."""
-    shares = _copies(zip(*(sample.feature(f).tolist() for f in player), strict=True)) / len(sample)
+    shares = copies(zip(*(sample.feature(f).tolist() for f in player), strict=True)) / len(sample)
     return float((1 - shares) @ (1 - (1 - shares) ** draws))
-
-
-def _copies(rows: Iterable[Hashable]) -> Array:
-    """How often each distinct row occurs."""
-    return np.fromiter(Counter(rows).values(), int)
-
-
-def disagreement(
-    engine: CutEngine,
-    brief: BriefEngine | None,
-    frame: Frame,
-    players: Sequence[Player],
-    demand: Demand,
-) -> str | None:
-    """How an engine or its `brief` form differs from onnxruntime on a sample of rows, plain and
-    swapped."""
-    if demand.ranks and _unties_rows(engine, frame):
-        return "Many rows are equal, and its rounding would break the ties between them."
-    # An even sample would miss the rows with gaps, if they are rare.
-    gaps = thinned(np.flatnonzero(have_gaps(frame.tensors())), _ROWS_WITH_GAPS)
-    runtime, rows = engine.runtime, np.r_[gaps, frame.sample(_OWN_ROWS)]
-    sample, demand = frame.take(rows), Demand(labels=demand.labels)
-    random = np.random.default_rng(0)
-    chosen = [players[at] for at in sorted(random.permutation(len(players))[: _SWAPPED_ROWS // 2])]
-    count = min(len(sample), _SWAPPED_ROWS // len(chosen))
-    donors = random.integers(len(sample), size=(1, count), dtype=np.int32)
-    swap = Swap(sample, slice(0, count), chosen, sample, donors)
-    everything = slice(0, len(sample))
-    expected = runtime.predict(sample, everything, demand)
-    scale = _large_output(expected)
-    try:
-        engine.predict(frame, slice(0, 1), demand)  # A part looks over all rows, and may decline.
-        if gap := _gap(engine.predict(sample, everything, demand), expected, scale):
-            return f"On unchanged rows {gap}."
-        cells = np.arange(len(chosen) * count)
-        swapped = runtime.run_cells(swap, cells, expected, runtime.rerun(demand))
-        checks = [(engine, whole := Prediction(runtime.reading, swapped))]
-        if brief := brief and brief.for_rows(rows):
-            checks.append((brief, brief.shortened(whole, cells % count, demand)))
-        for checked, theirs in checks:
-            if gap := _swapped_gap(checked, swap, demand, theirs, scale):
-                return f"On shuffled rows {gap}."
-    except (RefusalError, ValueError):
-        return "It cannot run this graph on this data."
-    return None
-
-
-def _swapped_gap(
-    engine: Engine, swap: Swap, demand: Demand, cells: Prediction, scale: float
-) -> str | None:
-    shape = len(swap.players), *swap.donors.shape, -1
-    stacks = Prediction(cells.reading, {n: v.reshape(shape) for n, v in cells.outputs.items()})
-    gaps = (_gap(ours, stacks[some], scale) for some, ours in engine.swap(swap, demand)[1])
-    return next(filter(None, gaps), None)
-
-
-def _unties_rows(engine: CutEngine, frame: Frame) -> bool:
-    """Whether a part would tell equal rows apart, often enough to move a score of ranks."""
-    for part in engine.parts:
-        if not part.keeps_ties:
-            rows = engine.lineage.columns(frame, part.input).values[frame.sample(_TIE_ROWS)]
-            if isinstance(part, normalized.NormalizedPart):  # There, multiples of a row are equal.
-                with np.errstate(all="ignore"):
-                    rows = rows / np.abs(rows).max(axis=1, keepdims=True)
-            copies = _copies(row.tobytes() for row in rows)
-            if copies @ (copies - 1) > _MOST_TIED_PAIRS * len(rows) ** 2:
-                return True
-    return False
-
-
-def _large_output(prediction: Prediction) -> float:
-    """The ninth decile of the rows' largest outputs, so that no outlier loosens the check."""
-    if prediction.reading.output is None:
-        return 0.0
-    sizes = np.nan_to_num(np.abs(prediction.raw, dtype=np.float64), posinf=0).max(axis=-1)
-    sizes = np.sort(sizes[sizes > 0])
-    return float(sizes[len(sizes) * 9 // 10]) if len(sizes) else 0.0
-
-
-def _gap(ours: Prediction, theirs: Prediction, scale: float) -> str | None:
-    for name, expected in theirs.outputs.items():
-        got = ours.outputs[name]
-        if got.shape != expected.shape:
-            return f"output {name!r} had another shape"
-        if name == theirs.reading.label:
-            if not np.array_equal(got, expected):
-                return "it predicted other classes"
-        elif not np.allclose(got, expected, _TOLERANCE, _TOLERANCE * scale, equal_nan=True):
-            return f"output {name!r} was off by {np.abs(got - expected).max():.2g}"
-    return None

@@ -16,6 +16,8 @@ from hingeon.core.model.graph import Graph, Port
 from hingeon.core.model.session import Session
 
 _RIVALS = 8, 32, 256  # How many points beyond the neighbours are looked at, in each try.
+UNDERFLOW = 1e-36
+"""Below this, a float32 square has lost digits."""
 _BATCH_VALUES = 2**19
 
 
@@ -28,6 +30,9 @@ class Ties:
         self._stated, order = search.distances, twins.argsort(kind="stable")
         self.exact = not self._stated.expanded
         """In the expanded form, a distance's last digits depend on the other points."""
+        count, columns = self._stated.points.shape
+        self.measures = search.weighted and self.exact and search.k * columns < 2 * count
+        """Whether all distances are measured again. Among few points, a nudge costs less."""
         earlier_twins = np.arange(len(twins)) - twins[order].searchsorted(twins[order])
         self._eligible = order[earlier_twins < search.k]
 
@@ -44,8 +49,8 @@ class Ties:
         return Session(self._graph, inputs, [*dict.fromkeys([stated.output, self._search.ranked])])
 
     def unsettled(self, cells: Floats) -> Array:
-        """Of a neighbour part's values: those that hold a tie, as a NaN, or a distance."""
-        return np.asarray(np.isnan(cells[..., 0]) | self._search.weighted)
+        """Of a neighbour part's values: those that hold a tie, as a NaN, or are measured."""
+        return np.asarray(np.isnan(cells[..., 0]) | self.measures)
 
     def settled(self, rows: Array, cells: Floats) -> Floats:
         """The rows' values with onnxruntime's choice and digits, as far as these can be had."""
@@ -72,7 +77,7 @@ class Ties:
         for count in (min(k + rivals, most) for rivals in _RIVALS):
             for some in spans(len(left), _BATCH_VALUES // (count * rows.shape[1])):
                 sums, numbers, _ = self.boxes.nearest(rows[left[some]], count)
-                beyond = sums[:, -1] > sums[:, k - 1] * (1 + 2 * self._relative)
+                beyond = sums[:, -1] > sums[:, k - 1] * (1 + 2 * self._relative) + UNDERFLOW
                 if len(held := np.flatnonzero(beyond | (count == most))):
                     settled = left[some][held]
                     cells[settled] = self._chosen(rows[settled], numbers[held])

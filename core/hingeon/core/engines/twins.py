@@ -1,6 +1,7 @@
 """Running only the swapped rows that differ from their original and from each other."""
 
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import reduce
 
 import numpy as np
@@ -72,3 +73,8 @@ def _first_twins(stacks: list[Array]) -> Array:
             np.copyto(twins[draw:], draw, where=same_as(draw))
     np.copyto(twins, 0, where=unchanged)
     return twins
+
+
+def copies(rows: Iterable[Hashable]) -> Array:
+    """How often each distinct row occurs."""
+    return np.fromiter(Counter(rows).values(), int)

@@ -56,7 +56,7 @@ def plan(study: Study, options: ConditionalPermutation) -> list[Piece]:
 def run(study: Study, options: ConditionalPermutation, piece: Piece, progress: Progress) -> Arrays:
     names = list(study.players)[piece.span("players")]
     players = [study.players[name] for name in names]
-    free, swapper = permutation.drawn(study, options), study.swapper()
+    free, swapper = permutation.drawn(study, options), study.scoring_swapper()
     tallies = swapping.empty_tallies(study, options, len(players), len(free.donors))
     movable, done = [], 0
     for some, strata in _strata(study, options, players):

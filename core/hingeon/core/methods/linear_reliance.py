@@ -50,7 +50,7 @@ def plan(study: Study) -> list[Piece]:
 
 
 def run(study: Study, options: swapping.Swapping, piece: Piece, progress: Progress) -> Arrays:
-    part, own = _whole_model(study), study.swapper().own()
+    part, own = _whole_model(study), study.swapper(study.demand).own()
     assert part is not None and study.truth is not None
     study.require_finite(own, slice(None))
     columns, errors = study.lineage.columns(study.frame, part.input), own.values - study.truth.y

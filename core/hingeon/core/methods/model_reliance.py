@@ -109,7 +109,7 @@ def plan(study: Study, options: ModelReliance) -> list[Piece]:
 def run(study: Study, options: ModelReliance, piece: Piece, progress: Progress) -> Arrays:
     if linear_reliance.applies(study):
         return linear_reliance.run(study, options, piece, progress)
-    offers, rows, swapper = _offers(study), piece.span("rows"), study.swapper()
+    offers, rows, swapper = _offers(study), piece.span("rows"), study.scoring_swapper()
     source = study.memo.get((_Offers, Frame), lambda: offers.source(study.frame))
     names = np.array(list(study.players), object)[offers.order].tolist()
     tallies = swapping.empty_tallies(study, options, len(names), 1)

@@ -41,7 +41,7 @@ def drawn(study: Study, options: swapping.Swapping) -> Shuffles:
 
 
 def run(study: Study, options: Permutation, piece: Piece, progress: Progress) -> Arrays:
-    draws, rows, swapper = drawn(study, options), piece.span("rows"), study.swapper()
+    draws, rows, swapper = drawn(study, options), piece.span("rows"), study.scoring_swapper()
     names = list(study.players)[piece.span("players")]
     players = [study.players[name] for name in names]
     tallies = swapping.empty_tallies(study, options, len(players), len(draws.donors))

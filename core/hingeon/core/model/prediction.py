@@ -141,7 +141,8 @@ class Prediction:
             return np.asarray(1 / (1 + np.exp(-margin)))
 
     def of_classes(self, classes: Array) -> Floats:
-        """Each row's value for one of three or more classes, in a new array."""
+        """Each row's value for one of three or more classes, in a new array. A brief has only
+        the true class's."""
         if self.reading.kind == "brief":
             return self.raw[..., 0].astype(np.float64)
         cells = ..., np.arange(len(classes)), classes
