@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hingeon.core.arrays import Array, Floats
-from hingeon.core.engines.jit import kernel
+from hingeon.core.engines.jit import inlined, kernel
 from hingeon.core.engines.trees.forest import COLUMN, FAIL, LEAF, LOW, PASS, WIDTH, Forest
 
 STEP = np.dtype(
@@ -95,7 +95,7 @@ def _lay_out(
     return count
 
 
-@kernel
+@inlined
 def apply_test(nodes: Array, node: int, tests: int, codes: Array, passes: Array) -> None:
     """Set (rows,) `passes` to 1 or 0 by a step's test of (columns, rows) `codes`."""
     column = codes[nodes[node, COLUMN]]

@@ -8,7 +8,7 @@ A small subtree's leaves share one table. A row's key in it is a byte: its set o
 subtree, and its answer to each test there.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,25 @@ _MEMBERS = (np.arange(_SETS)[:, None] >> np.arange(SLOTS) & 1).astype(np.float64
 _SIZES = _MEMBERS.sum(axis=1).astype(np.uint8)
 
 
+class _Tally(NamedTuple):
+    """The background's weight on each byte, and a list of the bytes that have any."""
+
+    weights: Floats
+    met: Array
+
+
+class _Room(NamedTuple):
+    """What `_tabulate` works in. The first two are by the level in a subtree."""
+
+    sets: Array
+    """Every key's set."""
+    levels: Array
+    """The path's slots as bits; and the bit and the slot of its test."""
+    by_key: _Tally
+    by_set: _Tally
+    leaf_table: Floats
+
+
 @kernel
 def add_by_tables(
     paths: Paths, codes: Array, weights: Floats, shares: Floats, own: int, sums: Floats
@@ -35,7 +54,14 @@ def add_by_tables(
     steps, rows = paths.steps, sums.shape[2]
     passes, strays = np.zeros((2, paths.depth, codes.shape[1]), np.uint8)
     path = np.empty(paths.depth, np.int64)
-    tables, places = np.zeros((2, _SETS * SLOTS)), np.empty(SLOTS, np.int64)
+    (table, leaf_table), places = np.zeros((2, _SETS * SLOTS)), np.empty(SLOTS, np.int64)
+    room = _Room(
+        np.empty((SLOTS + 1, _SETS), np.uint8),
+        np.empty((3, SLOTS + 1), np.int64),
+        _Tally(np.zeros(_SETS), np.empty(_SETS + 1, np.uint8)),
+        _Tally(np.zeros(_SETS), np.empty(_SETS + 1, np.uint8)),
+        leaf_table,
+    )
     for tree, at in enumerate(paths.roots):
         output, stop = paths.first_output[tree] + own, steps[at].end
         while at < stop:
@@ -50,10 +76,10 @@ def add_by_tables(
             bits = step.above + (step.end - at) // 2
             if bits <= SLOTS:
                 _append_tests(paths, at, codes, passes[depth], here)
-                slots = _tabulate(paths, at, own, here[rows:], weights, shares, places, tables)
+                slots = _tabulate(paths, at, own, here[rows:], weights, shares, places, table, room)
                 starts = (places[:slots] * sums.shape[1] + output) * rows
-                _look_up(tables[0], here[:rows], starts, sums.ravel())
-                tables[0, : SLOTS << bits], here[:] = 0, 0
+                _look_up(table, here[:rows], starts, sums.ravel())
+                table[: SLOTS << bits], here[:] = 0, 0
             elif step.column != LEAF and step.slot < SLOTS:
                 places[step.slot] = step.place
                 apply_test(paths.nodes, step.node, step.tests, codes, passes[depth])
@@ -62,7 +88,7 @@ def add_by_tables(
             at = step.end
 
 
-@kernel
+@inlined
 def _append_tests(paths: Paths, top: int, codes: Array, passes: Array, keys: Array) -> None:
     """After the bits for the players above a subtree, set one for each of its tests."""
     bit = np.uint8(1 << paths.steps[top].above)
@@ -74,7 +100,7 @@ def _append_tests(paths: Paths, top: int, codes: Array, passes: Array, keys: Arr
             bit = np.uint8(2 * bit)
 
 
-@kernel
+@inlined
 def _tabulate(
     paths: Paths,
     top: int,
@@ -83,16 +109,17 @@ def _tabulate(
     weights: Floats,
     shares: Floats,
     places: Array,
-    tables: Floats,
+    table: Floats,
+    room: _Room,
 ) -> int:
-    """Add each key's values by slot to the first table. The subtree's own players take the slots
+    """Add each key's values by slot to the table. The subtree's own players take the slots
     after those above it: this notes their `places`, and gives the count of all."""
-    first, table, leaf_table = paths.steps[top], tables[0], tables[1]
+    first, (sets, levels, by_key, by_set, leaf_table) = paths.steps[top], room
+    everyone, bit_at, slot_at = levels[0], levels[1], levels[2]
     bit = slots = first.above
-    keys = 1 << (bit + (first.end - top) // 2)
-    # For each level of the subtree: every key's set, the path's slots, and its test's bit and slot.
-    sets, counts = np.empty((SLOTS + 1, keys), np.uint8), np.zeros(_SETS)
-    everyone, bit_at, slot_at = np.full((3, SLOTS + 1), (1 << slots) - 1)
+    keys, everyone[0], kinds = 1 << (bit + (first.end - top) // 2), (1 << slots) - 1, 0
+    for donor in range(len(weights)):
+        kinds = _note(by_key, kinds, donors[donor], weights[donor])
     for key in range(keys):
         sets[0, key] = key & everyone[0]
     for step in paths.steps[top : first.end]:
@@ -104,9 +131,10 @@ def _tabulate(
             for key in range(keys):
                 here[key] = before[key] | (joins if key >> tested & 1 != side else 0)
         if step.column == LEAF:
-            for donor, weight in enumerate(weights):
-                counts[here[donors[donor]]] += weight
-            _fill(leaf_table, counts, everyone[level], paths.values[step.node, own], shares)
+            count = 0
+            for key in by_key.met[:kinds]:
+                count = _note(by_set, count, here[key], by_key.weights[key])
+            _fill(leaf_table, by_set, count, everyone[level], paths.values[step.node, own], shares)
             for key in range(keys):
                 found = load(leaf_table, here[key] * SLOTS, SLOTS)
                 store(table, key * SLOTS, load(table, key * SLOTS, SLOTS) + found)
@@ -119,6 +147,8 @@ def _tabulate(
             slot_at[level] = step.slot
         else:
             slot_at[level] = slot_at[step.earlier - first.depth]
+    for key in by_key.met[:kinds]:
+        by_key.weights[key] = 0
     return int(slots)
 
 
@@ -152,15 +182,24 @@ def _dealt(lanes: Any) -> Any:
     return zipped(a, e) + zipped(b, f) + zipped(c, g) + zipped(d, h)
 
 
-@kernel
-def _fill(table: Floats, counts: Floats, everyone: int, value: float, shares: Floats) -> None:
-    """Add a leaf's values by slot for each set among `everyone`. Empties `counts`."""
-    for theirs in range(everyone + 1):
-        if counts[theirs] == 0:
-            continue
-        amount, counts[theirs] = counts[theirs] * value, 0
+@inlined
+def _note(tally: _Tally, count: int, byte: int, weight: float) -> int:
+    """Add to a tally that lists `count` bytes, and say how many it lists then."""
+    tally.met[unsigned(count)] = byte
+    count += (tally.weights[byte] == 0) & (weight > 0)
+    tally.weights[byte] += weight
+    return int(count)
+
+
+@inlined
+def _fill(
+    table: Floats, by_set: _Tally, count: int, everyone: int, value: float, shares: Floats
+) -> None:
+    """Add a leaf's values by slot for each set among `everyone`. Empties the tally."""
+    for theirs in by_set.met[:count]:
+        amount, by_set.weights[theirs] = by_set.weights[theirs] * value, 0
         gaining, a = load(_MEMBERS, theirs * SLOTS, SLOTS) * amount, _SIZES[theirs]
-        own = free = everyone & ~theirs
+        own = free = everyone ^ np.int64(theirs)
         while True:  # Every set that has no player in common with theirs.
             c = _SIZES[unsigned(own)]
             losing = load(_MEMBERS, own * SLOTS, SLOTS) * (amount * shares[c, a])
