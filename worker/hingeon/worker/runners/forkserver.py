@@ -48,6 +48,7 @@ class ForkServer:
         environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         environment |= dict.fromkeys((*_ONE_THREAD, "ORT_DISABLE_TELEMETRY"), "1")
         environment["JE_ARROW_MALLOC_CONF"] = "background_thread:false"  # No thread at a fork.
+        environment["ARROW_DEFAULT_MEMORY_POOL"] = "system"  # A rehearsal readies its pages.
         command = [sys.executable, "-Pm", f"{__package__}.preload"]
         self._socket, theirs = socket.socketpair()
         with theirs:
