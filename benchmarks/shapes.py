@@ -77,7 +77,7 @@ def _gaps() -> Fitted:
 def _rounded() -> Fitted:
     """With one decimal, many points are equal, and many more are equally far."""
     x, y = tables.synthetic(200_000, 4)
-    model = make_pipeline(StandardScaler(), KNeighborsClassifier(weights="distance"))
+    model = make_pipeline(StandardScaler(), KNeighborsClassifier())
     return fitted(model, lambda: (x.round(1), y), 30_000)
 
 
@@ -110,7 +110,7 @@ _JOBS: dict[str, Callable[[], Fitted]] = {
     "10 classes, Gaussian naive Bayes": partial(_classes, GaussianNB(), 10, 100_000),
     "60 classes, forest": partial(_classes, _forest()),
     "Neighbours by 4 features": partial(scaled, KNeighborsRegressor(), 200_000, 4, 30_000),
-    "Neighbours by 4 rounded features, weighted": _rounded,
+    "Neighbours by 4 rounded features": _rounded,
     "Gaussian process": partial(
         scaled, GaussianProcessRegressor(RBF(5.0), alpha=0.1, optimizer=None), 30_000, 15, 1_000
     ),

@@ -1,11 +1,14 @@
 """The search for neighbours, above all where points are equally far."""
 
 import numpy as np
+import onnx
 import pytest
+from sklearn.inspection import permutation_importance
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from hingeon.core import explain
 from hingeon.core.data import as_table
 from hingeon.core.engines.base import Demand
 from hingeon.core.engines.boxes import Boxes
@@ -24,12 +27,22 @@ def test_boxes_hold_the_nearest_points(count, power):
     np.testing.assert_allclose(sums, np.sort(every, axis=1)[:, :6], rtol=1e-12)
 
 
+def repaired(estimator, x):
+    """skl2onnx 1.20 negates the distances before it weighs by them, so all weights are equal."""
+    model = onnx.load_from_string(export(estimator, x))
+    nearest = next(node for node in model.graph.node if node.op_type == "TopK")
+    for node in model.graph.node:
+        if node.op_type == "Mul" and node.input[0] == nearest.output[0]:
+            node.op_type, node.input[:] = "Identity", node.input[:1]
+    return model
+
+
 def rounded_study(points, columns, decimals, **options):
     random = np.random.default_rng(points + columns)
     x = random.normal(size=(points + 80, columns)).round(decimals).astype(np.float32)
     model = make_pipeline(StandardScaler(), KNeighborsRegressor(**options))
     model.fit(x[:points], random.normal(size=points))
-    study = study_of(export(model, x), as_table(x[points - 20 :]), {})
+    study = study_of(repaired(model, x), as_table(x[points - 20 :]), {})
     assert study.choose_engine().name == "kernel"
     return study
 
@@ -59,6 +72,19 @@ def test_a_near_point_keeps_its_weight_beside_a_far_one():
     x = np.random.default_rng(0).normal(size=(120, 3)).astype(np.float32) / 50
     x[0] = 3e6
     model = KNeighborsRegressor(weights="distance").fit(x[:60], np.arange(60.0))
-    study = study_of(export(model, x), as_table(x[50:]), {})
+    study = study_of(repaired(model, x), as_table(x[50:]), {})
     assert study.choose_engine().name == "kernel"
     assert_agrees(study, swap_of(study))
+
+
+@pytest.mark.parametrize(("points", "columns"), [(200, 4), (3000, 3), (60, 40)])
+def test_weights_by_distance_give_scikit_learns_numbers(points, columns):
+    x = np.random.default_rng(0).normal(size=(points + 100, columns)).astype(np.float32)
+    model = KNeighborsRegressor(weights="distance").fit(x[:points], x[:points, 0])
+    given, options = (x[points:], x[points:, 0]), {"scoring": "r2", "n_repeats": 2}
+    expected = permutation_importance(model, *given, random_state=0, **options).importances_mean
+    [result] = explain(repaired(model, x), *given, **options).results
+    assert result.engine == "kernel"
+    assert sorted(each.mean for each in result.importances) == pytest.approx(
+        sorted(expected), abs=1e-5
+    )
