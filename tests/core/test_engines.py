@@ -76,9 +76,9 @@ def assert_briefs_agree(study, swap, whole):
     for labels, classes in ((True, None), (False, study.truth.y), (True, study.truth.y)):
         if engine := brief_engine(study.engine, Demand(labels), classes):
             brief = Prediction(study.reading.brief, answers(engine, swap, Demand(labels)))
-            np.testing.assert_array_equal(np.isfinite(brief.raw[..., 0]), sound)
+            np.testing.assert_array_equal(brief.labels >= 0, sound)
             if labels:
-                np.testing.assert_array_equal(brief.labels, whole.labels)
+                np.testing.assert_array_equal(brief.labels[sound], whole.labels[sound])
             if classes is not None:
                 for read in (Prediction.of_classes, Prediction.squares_of_others):
                     np.testing.assert_allclose(read(brief, truth), read(whole, truth), 2e-5, 2e-5)

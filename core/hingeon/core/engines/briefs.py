@@ -19,7 +19,7 @@ from hingeon.core.engines.part import ColumnSwap
 from hingeon.core.engines.settling import Draft, settled
 from hingeon.core.model.prediction import Prediction
 
-_SCORED_CELLS = 2**16  # Handed on at a time, so that their losses stay in the cache.
+_SCORED_CELLS = 2**17  # Handed on at a time, so that their losses stay in the cache.
 
 # Seconds.
 _CELL = 3e-9
@@ -66,7 +66,8 @@ class BriefEngine(CutEngine):
             whole = Prediction(self._reading, self.runtime.run(tensors, demand))
             return dict(self.shortened(whole, rows, demand).outputs)
 
-        briefs = self._briefs(self._in_columns(swap, self._part.input), demand)
+        written = self._briefs(self._in_columns(swap, self._part.input), demand)
+        briefs = written[:1] if self._truth is None else written
         stack = [each[1:].reshape(len(swap.players), *swap.donors.shape) for each in briefs]
         runs = spans(len(swap.players), _SCORED_CELLS // max(swap.donors.size, 1))
         drafts = ((some, self._drafted(demand, *(each[some] for each in stack))) for some in runs)
@@ -91,11 +92,11 @@ class BriefEngine(CutEngine):
         pieces = [judged(*part.swap(strip), asked(strip.rows)) for strip in strips]
         return Briefs(*map(np.hstack, zip(*pieces, strict=True)))
 
-    def _drafted(self, demand: Demand, labels: Array, given: Array, others: Array) -> Draft:
-        doubtful, shares = labels == DOUBTFUL, self._ending.shares
-        if demand.logged is not None and shares and shares.rough:
-            doubtful |= given < TINY_PROBABILITY
-        return Prediction.of_briefs(self._reading, labels, given, others), doubtful
+    def _drafted(self, demand: Demand, labels: Array, *shares: Array) -> Draft:
+        doubtful, ending = labels == DOUBTFUL, self._ending
+        if demand.logged is not None and ending.shares and ending.shares.rough:
+            doubtful |= shares[0] < TINY_PROBABILITY
+        return Prediction.of_briefs(self._reading, labels, *shares), doubtful
 
 
 def brief_engine(engine: CutEngine, demand: Demand, truth: Array | None) -> BriefEngine | None:

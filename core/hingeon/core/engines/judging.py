@@ -48,7 +48,7 @@ class Asked(NamedTuple):
 
 
 class Briefs(NamedTuple):
-    """Each is (1 + swaps, rows), with the rows as they are first."""
+    """Each is (1 + swaps, rows), the unswapped first. Shares are written only if asked for."""
 
     labels: Array
     """`DOUBTFUL` where a score is not finite, or rounding could pick another winner."""
@@ -61,7 +61,7 @@ class Briefs(NamedTuple):
     def empty(cls, swaps: int, rows: int) -> "Briefs":
         """With room for whole tiles."""
         shape = 1 + swaps, rows + -rows % TILE
-        return cls(np.empty(shape, np.int32), *np.zeros((2, *shape), np.float32))
+        return cls(np.empty(shape, np.int32), *np.empty((2, *shape), np.float32))
 
     def first(self, rows: int) -> "Briefs":
         return Briefs(*(each[:, :rows] for each in self))

@@ -14,8 +14,8 @@ from hingeon.core.options import Label, OutputKind, Task
 FOR_LOGARITHMS = "hingeon/for logarithms"
 """The key of a fast engine's second copy of the probabilities, where tiny ones are exact."""
 BRIEF = _LABELS, _GIVEN, _OTHERS = "labels", "given", "others"
-"""The outputs of a prediction in brief: the predicted class's position, the true class's
-probability, and the sum of the others' squares. The second is not finite if any score is not."""
+"""The outputs of a prediction in brief: the predicted class's position, or -1 if a score is not
+finite. Then, if asked for, the true class's probability and the sum of the others' squares."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Prediction:
     @classmethod
     def of_briefs(cls, reading: Reading, *briefs: Array) -> "Prediction":
         return cls(
-            reading.brief, {n: each[..., None] for n, each in zip(BRIEF, briefs, strict=True)}
+            reading.brief, {n: each[..., None] for n, each in zip(BRIEF, briefs, strict=False)}
         )
 
     def __getitem__(self, index: Any) -> "Prediction":
@@ -159,16 +159,10 @@ class Prediction:
 
     @np.errstate(all="ignore")
     def in_brief(self, truth: Array | None, *, labels: bool) -> "Prediction":
-        """For (rows,) predictions of three or more classes. What is not asked for is 0."""
-        finite = (self.raw * 0).sum(axis=-1)
-        said = self.labels if labels else np.zeros(len(finite), int)
-        shares = (
-            (0, finite)
-            if truth is None
-            else (self.of_classes(truth), self.squares_of_others(truth))
-        )
-        columns = said, finite + shares[0], shares[1]
-        return Prediction.of_briefs(self.reading, *columns)
+        """For (rows,) predictions of three or more classes. Without `labels`, each is 0."""
+        said = np.where(np.isfinite(self.raw).all(axis=-1), self.labels if labels else 0, -1)
+        shares = () if truth is None else (self.of_classes(truth), self.squares_of_others(truth))
+        return Prediction.of_briefs(self.reading, said, *shares)
 
     @cached_property
     def labels(self) -> Array:
@@ -184,6 +178,9 @@ class Prediction:
 
     def first_not_finite(self) -> tuple[int, ...] | None:
         """Where in the stack the model first gave NaN or infinity."""
+        if self.reading.kind == "brief":
+            lowest = np.unravel_index(self.labels.argmin(), self.labels.shape)
+            return tuple(map(int, lowest)) if self.labels[lowest] < 0 else None
         if self.reading.output is None or np.isfinite(self.raw).all():
             return None
         return tuple(np.argwhere(~np.isfinite(self.raw))[0, :-1].tolist())
