@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -41,3 +42,8 @@ def as_lists(values: Array) -> Any:
 def thinned(values: Array, most: int) -> Array:
     """Every so many rows, `most` at most, without a copy."""
     return values[:: len(values) // most + 1]
+
+
+def maxima(values: Array) -> Array:
+    """Along the last axis, which is so short that NumPy's own reduction takes ten times longer."""
+    return np.asarray(reduce(np.maximum, np.moveaxis(values, -1, 0)))

@@ -5,12 +5,11 @@ other way, or be magnified by a logarithm, so onnxruntime runs these rows itself
 """
 
 from collections.abc import Iterable
-from functools import reduce
 
 import numpy as np
 from onnx import NodeProto, TensorProto
 
-from hingeon.core.arrays import Array
+from hingeon.core.arrays import Array, maxima
 from hingeon.core.engines.base import Demand
 from hingeon.core.engines.judging import TIE, close_calls
 from hingeon.core.model.graph import CARRIERS, Graph, attribute, reads
@@ -84,10 +83,10 @@ def jumps(lower: Prediction, middle: Prediction, upper: Prediction) -> Array:
     for name, values in middle.outputs.items():
         below, beyond = lower.outputs[name], upper.outputs[name]
         if name == middle.reading.output and values.dtype.kind == "f":
-            bend = _largest(abs(_FARTHER * (below - values) + (beyond - values)))
-            found.append(~(bend <= _JUMP * _largest(abs(values))))
+            bend = maxima(abs(_FARTHER * (below - values) + (beyond - values)))
+            found.append(~(bend <= _JUMP * maxima(abs(values))))
         else:
-            found.append(_largest((below != values) | (beyond != values)))
+            found.append(maxima((below != values) | (beyond != values)))
     return np.asarray(np.logical_or.reduce(found))
 
 
@@ -113,8 +112,3 @@ def tiny_probabilities(prediction: Prediction, truth: Array) -> tuple[Prediction
         given = raw[..., np.arange(len(truth)), truth]
     outputs = {**prediction.outputs, FOR_LOGARITHMS: raw.copy()}
     return Prediction(prediction.reading, outputs), given < TINY_PROBABILITY
-
-
-def _largest(values: Array) -> Array:
-    """Along the last axis, which is so short that NumPy's own reduction takes ten times longer."""
-    return np.asarray(reduce(np.maximum, np.moveaxis(values, -1, 0)))

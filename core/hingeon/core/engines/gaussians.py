@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 
 import numpy as np
 from onnx import NodeProto
 
-from hingeon.core.arrays import Array, Floats
+from hingeon.core.arrays import Array, Floats, maxima
 from hingeon.core.engines.base import MOST_DRAWS
 from hingeon.core.engines.judging import Asked, Briefs
 from hingeon.core.engines.layers import per_unit
@@ -56,7 +55,7 @@ class GaussianPart:
     def swap(self, swap: ColumnSwap) -> tuple[Array, Array]:
         own, swapped = self._line.swap(self._of_terms(swap))
         for scores in (own, swapped):
-            scores[reduce(np.maximum, np.moveaxis(scores, -1, 0)) < -self._largest] = np.nan
+            scores[maxima(scores) < -self._largest] = np.nan
         return own, swapped
 
     def briefs(self, swap: ColumnSwap, asked: Asked) -> Briefs:
