@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from hingeon.core import explain
 from hingeon.core.errors import RefusalError
-from hingeon.core.gradients import layout, winograd
+from hingeon.core.gradients import direct, layout, winograd
 from hingeon.core.methods.gradients import trunk
 from tests.graphs import graph
 
@@ -16,7 +16,7 @@ sides, channels = st.integers(1, 23), st.integers(1, 9).map(lambda n: n * winogr
 
 def convolved(x, weights):
     y = np.full((*x.shape[:3], weights.shape[3]), np.nan, np.float32)
-    winograd.convolve(x, winograd.blocked(weights).copy(), y)
+    winograd.convolve(x, direct.blocked(weights).copy(), y)
     return y
 
 

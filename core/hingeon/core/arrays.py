@@ -32,6 +32,14 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> Arra
     return spare[start : start + size].reshape(shape)
 
 
+def aligned_copy(values: Array) -> Array:
+    """In C order, and read-only."""
+    copy = aligned_zeros(values.shape, values.dtype)
+    copy[...] = values
+    copy.flags.writeable = False
+    return copy
+
+
 def as_lists(values: Array) -> Any:
     """Nested lists, with None for what JSON cannot hold: NaN and infinity."""
     if values.dtype.kind == "f" and (gaps := ~np.isfinite(values)).any():

@@ -8,10 +8,11 @@ import onnx.parser
 import pyarrow
 from threadpoolctl import threadpool_limits
 
+from hingeon.core.arrays import aligned_copy
 from hingeon.core.engines.boxes import Boxes
 from hingeon.core.engines.judging import close_calls
 from hingeon.core.engines.trees.median import medians
-from hingeon.core.gradients import winograd
+from hingeon.core.gradients import direct, windows, winograd
 from hingeon.core.library import explain
 
 _HEADER = """
@@ -116,5 +117,10 @@ def load_kernels() -> None:
     medians(np.zeros((1, 1)), np.zeros((0, 1, 1)), np.ones(1))
     if find_spec("jax"):
         image = np.zeros((1, 1, 1, winograd.LANES), np.float32)
-        weights = winograd.blocked(np.zeros((3, 3, image.size, image.size), np.float32))
-        winograd.convolve(image, weights.copy(), image.copy())
+        weights = aligned_copy(direct.blocked(np.zeros((3, 3, image.size, image.size), np.float32)))
+        winograd.convolve(image, weights, image.copy())
+        axes = [
+            windows.Axis(length=1, size=3, stride=1, dilation=1, before=1, after=1, count=1)
+        ] * 2
+        direct.convolve(direct.max_pool(image, axes), weights, axes)
+        direct.finish(image[0, 0], image.ravel(), image.max())

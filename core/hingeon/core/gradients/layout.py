@@ -4,11 +4,13 @@ ONNX puts channels first. Transposing around each convolution would cost a fifth
 the order is kept through the activations and sums between convolutions.
 """
 
+from copy import deepcopy
+
 import numpy as np
 from onnx import NodeProto, helper
 
 from hingeon.core.arrays import Array, Arrays
-from hingeon.core.gradients import winograd
+from hingeon.core.gradients import direct, winograd
 from hingeon.core.gradients.kinds import PLACE_BY_PLACE, WINDOWS
 from hingeon.core.gradients.route import Route
 from hingeon.core.model.graph import attribute
@@ -17,47 +19,57 @@ _WINOGRAD_CHANNELS = 32  # With fewer, it saves nothing.
 _PRUNED = 1e-4  # With this share of zero weights, sums are exactly 0 that Winograd would blur.
 
 
-def channels_last(route: Route, constants: Arrays, touchy: frozenset[str]) -> tuple[Route, Arrays]:
-    """The route for `operators.windows`, with its constants.
-
-    Winograd's rounding varies from place to place, so it unties equal sums. It is kept from the
-    `touchy` operators, such as a pool whose gradient goes to the first of equal peaks.
-    """
+def channels_last(
+    route: Route, constants: Arrays, pools: frozenset[str] = WINDOWS
+) -> tuple[Route, Arrays]:
+    """The route with its convolutions and `pools` so turned, and its constants. Kernels stay."""
     constants, nodes = dict(constants), []
-    plain = route.graph.upstream(node.output[0] for node in route.nodes if node.op_type in touchy)
     ranks: dict[str, int] = {}  # Of the tensors that have a twin with its channels last.
 
     def twin(name: str, order: list[int]) -> str:
         if name in constants:
-            constants[_last(name, order)] = np.array(constants[name], ndmin=len(order)).transpose(
-                order
-            )
+            if not constants[name].ndim:
+                return name
+            widened = np.array(constants[name], ndmin=len(order))
+            constants[_last(name, order)] = widened.transpose(order)
         elif name not in ranks:
             nodes.append(helper.make_node("Transpose", [name], [_last(name, order)], perm=order))
             ranks[name] = len(order)
         return _last(name, order)
 
     for node in route.nodes:
-        if not (rank := _rank(node, ranks, constants)):
+        if not (rank := _rank(node, ranks, constants, pools)):
             nodes.append(node)
             continue
-        turned = NodeProto()
-        turned.CopyFrom(node)
-        order, result = [0, *range(2, rank), 1], node.output[0]
+        turned, order, result = deepcopy(node), [0, *range(2, rank), 1], node.output[0]
         if node.op_type == "Conv":
-            x, kernel, bias = (*node.input, "")[:3]
-            kernels = _kernels(constants[kernel], attribute(node, "group", 1))
-            if result not in plain and suits_winograd(node, constants[kernel]):
-                kernels = [winograd.blocked(each) for each in kernels]
-            ahead, mirrored = f"{result}/kernel", f"{result}/mirrored kernel"
-            constants[ahead], constants[mirrored] = kernels
-            turned.input[:] = twin(x, order), ahead, bias, mirrored
+            turned.input[0] = twin(node.input[0], order)
         else:
             turned.input[:] = [name and twin(name, order) for name in node.input]
         turned.output[0], ranks[result] = _last(result, order), rank
         back = helper.make_node("Transpose", turned.output[:1], [result], perm=np.argsort(order))
         nodes += [turned, back]
 
+    return route.through(nodes), constants
+
+
+def with_kernels(route: Route, constants: Arrays, touchy: frozenset[str]) -> tuple[Route, Arrays]:
+    """A turned route whose convolutions have the operands that `operators.windows` takes.
+
+    Winograd's rounding varies from place to place, so it unties equal sums. It is kept from the
+    `touchy` operators, such as a pool whose gradient goes to the first of equal peaks.
+    """
+    constants, nodes = dict(constants), [*map(deepcopy, route.nodes)]
+    touched = (node.output[0] for node in nodes if node.op_type in touchy)
+    plain = route.graph.rewritten(nodes).upstream(touched)
+    for node in (node for node in nodes if node.op_type == "Conv"):
+        x, kernel, bias = (*node.input, "")[:3]
+        kernels = _kernels(constants[kernel], attribute(node, "group", 1))
+        if node.output[0] not in plain and suits_winograd(node, constants[kernel]):
+            kernels = [direct.blocked(each) for each in kernels]
+        ahead, mirrored = f"{node.output[0]}/kernel", f"{node.output[0]}/mirrored kernel"
+        constants[ahead], constants[mirrored] = kernels
+        node.input[:] = x, ahead, bias, mirrored
     return route.through(nodes), constants
 
 
@@ -70,11 +82,13 @@ def suits_winograd(node: NodeProto, kernel: Array) -> bool:
     return bool(np.mean(kernel == 0) < _PRUNED)
 
 
-def _rank(node: NodeProto, ranks: dict[str, int], constants: Arrays) -> int | None:
+def _rank(
+    node: NodeProto, ranks: dict[str, int], constants: Arrays, pools: frozenset[str]
+) -> int | None:
     """The rank of a node's operands, if it is to take them with their channels last."""
     if node.op_type == "Conv":
         return constants[node.input[1]].ndim
-    if node.op_type in WINDOWS:
+    if node.op_type in pools:
         return len(attribute(node, "kernel_shape")) + 2
     found = {ranks.get(name) for name in node.input if name and name not in constants}
     if node.op_type not in PLACE_BY_PLACE or len(found) > 1 or not (rank := found.pop()):

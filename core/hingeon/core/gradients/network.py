@@ -13,7 +13,7 @@ from onnx import NodeProto
 from hingeon.core.arrays import Array, Arrays, spans
 from hingeon.core.errors import RefusalError
 from hingeon.core.gradients.backend import Tensor, settings
-from hingeon.core.gradients.layout import channels_last
+from hingeon.core.gradients.layout import channels_last, with_kernels
 from hingeon.core.gradients.narrowing import narrowed
 from hingeon.core.gradients.operators import OPERATORS, Attributes
 from hingeon.core.gradients.route import Route
@@ -46,7 +46,7 @@ Kernel = Callable[["Network", Tensors, Draw, Any], Tensor]
 
 class Network:
     """`example` holds the route's sites, sides and constants in a run on `copies` of one row.
-    `touchy` is for `channels_last`."""
+    `touchy` is for `with_kernels`."""
 
     def __init__(self, route: Route, example: Arrays, copies: int, touchy: frozenset[str]) -> None:
         self._copies, self._compiled = copies, Memo(most=_COMPILED)
@@ -57,7 +57,7 @@ class Network:
         self.dtype = np.result_type(*self._sites.values())
 
         stated = {name: _widened(example[name]) for name in route.constants}
-        self.route, every = channels_last(route, stated, touchy)
+        self.route, every = with_kernels(*channels_last(route, stated), touchy)
         self._constants = {name: every[name] for name in self.route.constants}
         # Weights are arguments, since XLA is slow to compile large constants.
         heavy = [n for n, v in self._constants.items() if v.dtype.kind == "f" and v.size > 1]
@@ -124,9 +124,9 @@ class Network:
         x = np.hstack(list(parts), dtype=self.dtype, casting="unsafe")
         return x if np.isfinite(x).all() else np.nan_to_num(x, posinf=0, neginf=0)
 
-    def forward(self, x: Array, sides: Arrays, size: int | None = None) -> Array:
-        """(rows, outputs), in batches of `size`."""
-        size = size or max(_CACHED_VALUES // self.values, 1)
+    def forward(self, x: Array, sides: Arrays) -> Array:
+        """(rows, outputs)."""
+        size = max(_CACHED_VALUES // self.values, 1)
         batches = (
             Draw(x[rows], {name: values[rows] for name, values in sides.items()})
             for rows in spans(len(x), size)

@@ -9,39 +9,31 @@ Tensors are float32, as (batch, height, width, channels), and are padded by one 
 """
 
 import numpy as np
-from llvmlite.binding import get_host_cpu_features
 
 from hingeon.core.arrays import Array, aligned_zeros
-from hingeon.core.engines.jit import inlined, kernel, unsigned
+from hingeon.core.engines.jit import inlined, kernel
 from hingeon.core.engines.lanes import load, multiply_add, splat, store
+from hingeon.core.gradients.direct import BLOCK, multiply
 
 LANES = 16
 """Counts of channels must be multiples of this."""
 
-_BLOCK = 64  # Channels that are multiplied at a time, on either side.
-_HELD = _BLOCK if get_host_cpu_features().get("avx512f") else LANES  # Six such fill the registers.
-_TILES = 96  # Those that share one evaluation of the weights.
-_WEIGHTS_STEP = _BLOCK * _BLOCK + LANES  # Steps of a power of two would clash in the cache.
+_TILES = 48  # Those that share one evaluation of the weights.
+_WEIGHTS_STEP = BLOCK * BLOCK + LANES  # Steps of a power of two would clash in the cache.
 _A, _B = 0.625, 1.5
 _POINTS = np.array([0, _A, -_A, _B, -_B])
 _GAPS = (_POINTS[:, None] - _POINTS + np.eye(5)).prod(axis=1, keepdims=True)
 _POWERS = np.vstack([np.vander(_POINTS, 3, increasing=True) / _GAPS, [0, 0, 1]], dtype=np.float32)
 
 
-def blocked(weights: Array) -> Array:
-    """(3, 3, in, out) weights in the order that they are read: (blocks, in, 3, 3, block)."""
-    padded = np.pad(weights, [(0, 0)] * 3 + [(0, -weights.shape[3] % _BLOCK)])
-    return padded.reshape(*weights.shape[:3], -1, _BLOCK).transpose(3, 2, 0, 1, 4)
-
-
 def convolve(x: Array, weights: Array, y: Array) -> None:
-    """Fill `y`, from `blocked` weights. No image's result depends on the others in its batch."""
+    """Fill `y`, from `direct.blocked` weights. No image's result depends on its batch."""
     batch, height, width, channels = x.shape
     tiles = batch * -(-height // 4) * -(-width // 4)
     rounds = -(-tiles // _TILES)
     size = -(-tiles // (6 * rounds)) * 6
-    step = size * _BLOCK + LANES  # From one point's values to the next one's.
-    lengths = -(-channels // _BLOCK) * 36 * step, 36 * step, 6 * _WEIGHTS_STEP, 36 * LANES
+    step = size * BLOCK + LANES  # From one point's values to the next one's.
+    lengths = -(-channels // BLOCK) * 36 * step, 36 * step, 6 * _WEIGHTS_STEP, 36 * LANES
     scratch = tuple(aligned_zeros((length,), np.float32) for length in lengths)
     _convolve(x, weights, y, tiles, size, step, scratch)
 
@@ -54,18 +46,20 @@ def _convolve(
     patches, products, factors, patch = scratch
     for first in range(0, tiles, size):
         count = min(size, tiles - first)
+        corners, cells = np.arange(-(-count // 6) * 6) * BLOCK, np.arange(BLOCK)
         _evaluate_patches(x, first, count, patches, step, patch)
         for block in range(len(weights)):
-            for low in range(0, channels, _BLOCK):
-                some, given = weights[block, low : low + _BLOCK], low // _BLOCK * 36 * step
+            for low in range(0, channels, BLOCK):
+                some, given = weights[block, low : low + BLOCK], low // BLOCK * 36 * step
                 for point in range(36):
                     if point % 6 == 0:
                         _evaluate_weights(some, point // 6, factors)
-                    _multiply(
-                        patches[given + point * step :], factors[point % 6 * _WEIGHTS_STEP :],
-                        count, len(some), products[point * step :], low > 0,
+                    multiply(
+                        patches[given + point * step :], corners, cells[: len(some)],
+                        factors[point % 6 * _WEIGHTS_STEP :], products[point * step :], BLOCK,
+                        low > 0,
                     )  # fmt: skip
-            _interpolate_tiles(products, step, first, count, y, block * _BLOCK, patch)
+            _interpolate_tiles(products, step, first, count, y, block * BLOCK, patch)
     for image in range(batch):
         _clear_blanks(x[image], y[image])
 
@@ -119,7 +113,7 @@ def _evaluate_patches(
                     cell = load(x, at + row * line, LANES) if there else splat(np.float32(0), LANES)
                     store(patch, to + row * 6 * LANES, cell)
                 _evaluate(patch, to, 6 * LANES, patch, to, 6 * LANES)
-            to = low // _BLOCK * 36 * step + tile * _BLOCK + low % _BLOCK
+            to = low // BLOCK * 36 * step + tile * BLOCK + low % BLOCK
             for row in range(6):
                 _evaluate(patch, row * 6 * LANES, LANES, patches, to + row * 6 * step, step)
 
@@ -154,11 +148,11 @@ def _evaluate_weights(weights: Array, row: int, factors: Array) -> None:
     """At one row of the points. Kept for all points, weights would take four times the memory."""
     powers = _POWERS[row, 0], _POWERS[row, 1], _POWERS[row, 2]
     for channel in range(len(weights)):
-        for low in range(0, _BLOCK, LANES):
-            at, to = channel * 9 * _BLOCK + low, channel * _BLOCK + low
+        for low in range(0, BLOCK, LANES):
+            at, to = channel * 9 * BLOCK + low, channel * BLOCK + low
             a = _down(weights, at, powers)
-            b = _down(weights, at + _BLOCK, powers)
-            c = _down(weights, at + 2 * _BLOCK, powers)
+            b = _down(weights, at + BLOCK, powers)
+            c = _down(weights, at + 2 * BLOCK, powers)
             store(factors, to, a * _POWERS[0, 0])
             store(factors, to + 5 * _WEIGHTS_STEP, c)
             for place in (1, 3):
@@ -170,44 +164,9 @@ def _evaluate_weights(weights: Array, row: int, factors: Array) -> None:
 
 @inlined
 def _down(weights: Array, at: int, powers: tuple[float, float, float]) -> Array:
-    last = load(weights, at + 6 * _BLOCK, LANES) * powers[2]
-    last = multiply_add(load(weights, at + 3 * _BLOCK, LANES), powers[1], last)
+    last = load(weights, at + 6 * BLOCK, LANES) * powers[2]
+    last = multiply_add(load(weights, at + 3 * BLOCK, LANES), powers[1], last)
     return multiply_add(load(weights, at, LANES), powers[0], last)  # type: ignore[no-any-return]
-
-
-@inlined
-def _multiply(
-    patches: Array, factors: Array, tiles: int, depth: int, products: Array, adding: bool
-) -> None:
-    """(tiles, depth) by (depth, block), six tiles at a time."""
-    one = unsigned(_BLOCK)
-    for tile in range(0, tiles, 6):
-        for low in range(0, _BLOCK, _HELD):
-            a = b = c = d = e = f = splat(np.float32(0), _HELD)
-            for channel in range(depth):
-                row = load(factors, channel * _BLOCK + low, _HELD)
-                near, far = (
-                    unsigned(tile * _BLOCK + channel),
-                    unsigned((tile + 3) * _BLOCK + channel),
-                )
-                a = multiply_add(row, patches[near], a)
-                b = multiply_add(row, patches[near + one], b)
-                c = multiply_add(row, patches[near + one + one], c)
-                d = multiply_add(row, patches[far], d)
-                e = multiply_add(row, patches[far + one], e)
-                f = multiply_add(row, patches[far + one + one], f)
-            to = tile * _BLOCK + low
-            _put(products, to, a, adding)
-            _put(products, to + _BLOCK, b, adding)
-            _put(products, to + 2 * _BLOCK, c, adding)
-            _put(products, to + 3 * _BLOCK, d, adding)
-            _put(products, to + 4 * _BLOCK, e, adding)
-            _put(products, to + 5 * _BLOCK, f, adding)
-
-
-@inlined
-def _put(products: Array, to: int, sums: Array, adding: bool) -> None:
-    store(products, to, sums + load(products, to, _HELD) if adding else sums)
 
 
 @kernel
@@ -218,9 +177,9 @@ def _interpolate_tiles(
     _, height, width, channels = y.shape
     for tile in range(count):
         top, left, corner = _corner(y, first + tile)
-        for low in range(0, min(_BLOCK, channels - lowest), LANES):
+        for low in range(0, min(BLOCK, channels - lowest), LANES):
             for column in range(6):
-                at = column * step + tile * _BLOCK + low
+                at = column * step + tile * BLOCK + low
                 _interpolate(products, at, 6 * step, patch, column * LANES, 6 * LANES)
             for row in range(min(4, height - top)):
                 at, to = row * 6 * LANES, corner + row * width * channels + lowest + low

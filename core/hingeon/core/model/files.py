@@ -10,7 +10,7 @@ import numpy as np
 from google.protobuf.message import DecodeError, Message
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
-from hingeon.core.arrays import Array, Arrays, aligned_zeros
+from hingeon.core.arrays import Array, Arrays, aligned_copy
 from hingeon.core.errors import RefusalError, listing
 from hingeon.core.model.graph import Graph
 from hingeon.core.model.wire import LARGE_BYTES, parse_around_weights
@@ -84,10 +84,7 @@ def _large_values(tensor: TensorProto, raw: memoryview | None) -> Array | None:
         stated = stated.reshape(tensor.dims)
     except ValueError:
         return None  # onnxruntime says what is wrong with it.
-    values = aligned_zeros(stated.shape, dtype)
-    values[...] = stated
-    values.flags.writeable = False
-    return values
+    return aligned_copy(stated)
 
 
 def _is_external(tensor: TensorProto) -> bool:

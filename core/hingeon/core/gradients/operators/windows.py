@@ -1,8 +1,6 @@
 """Convolution and pooling. `layout` gives those with a window (batch, *space, channel)."""
 
-import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial, reduce
 
 import jax
@@ -15,49 +13,9 @@ from hingeon.core.arrays import Array
 from hingeon.core.gradients import winograd
 from hingeon.core.gradients.backend import Tensor
 from hingeon.core.gradients.operators.base import Attributes, Operators
+from hingeon.core.gradients.windows import Axis, axes_of
 
 _Pass = Callable[[Tensor, Tensor], Tensor]
-
-
-@dataclass(frozen=True)
-class _Axis:
-    """How a window moves along one axis of space."""
-
-    length: int
-    size: int
-    stride: int
-    dilation: int
-    before: int
-    after: int
-    count: int
-    """How many places it stops at."""
-
-    @property
-    def span(self) -> int:
-        return (self.size - 1) * self.dilation + 1
-
-    @property
-    def overhang(self) -> int:
-        """How far past the end the last window reaches. With `ceil_mode`, also past the pad."""
-        return (self.count - 1) * self.stride + self.span - self.before - self.length
-
-
-def _axes(a: Attributes, x: Tensor, sizes: tuple[int, ...]) -> list[_Axis]:
-    rank, axes = len(sizes), []
-    strides, dilations = (a.integers(name) or (1,) * rank for name in ("strides", "dilations"))
-    pads, same = a.integers("pads") or (0,) * 2 * rank, a("auto_pad", "")
-    for at, length in enumerate(x.shape[1:-1]):
-        stride, span = strides[at], (sizes[at] - 1) * dilations[at] + 1
-        before, after = pads[at], pads[rank + at]
-        if same.startswith("SAME"):
-            total = max((math.ceil(length / stride) - 1) * stride + span - length, 0)
-            before = (total + (same == "SAME_LOWER")) // 2
-            after = total - before
-        count = (length + before + after - span + (stride - 1) * a("ceil_mode", 0)) // stride + 1
-        if a("ceil_mode") and (count - 1) * stride >= length + before:
-            count -= 1
-        axes.append(_Axis(length, sizes[at], stride, dilations[at], before, after, count))
-    return axes
 
 
 def _conv(a: Attributes, x: Tensor, ahead: Tensor, bias: Tensor, back: Tensor) -> Tensor:
@@ -89,7 +47,7 @@ def _stacked(buffer: Tensor, rank: int) -> Array:
 def _passes(a: Attributes, x: Tensor, ahead: Tensor, back: Tensor) -> tuple[_Pass, _Pass]:
     if ahead.ndim > x.ndim:  # `layout` has blocked the kernels.
         return partial(_by_winograd, back.shape[1]), partial(_by_winograd, ahead.shape[1])
-    axes = _axes(a, x, ahead.shape[:-2])
+    axes = axes_of(a.node, x.shape, ahead.shape[:-2])
     space, strides = "XYZ"[: len(axes)], [axis.stride for axis in axes]
     convolve = partial(
         lax.conv_general_dilated,
@@ -108,23 +66,22 @@ def _passes(a: Attributes, x: Tensor, ahead: Tensor, back: Tensor) -> tuple[_Pas
 def _max_pool(a: Attributes, x: Tensor) -> Tensor:
     """Axis by axis, so that the first of equal values wins, as in PyTorch. XLA's own gradient is
     many times slower."""
-    for at, axis in reversed(list(enumerate(_axes(a, x, a.integers("kernel_shape")), 1))):
+    for at, axis in reversed(list(enumerate(axes_of(a.node, x.shape), 1))):
         cells = _cells(x, at, axis, -np.inf)
         x = reduce(lambda best, cell: jnp.where(cell > best, cell, best), cells)
     return x
 
 
 def _average_pool(a: Attributes, x: Tensor) -> Tensor:
-    for at, axis in enumerate(_axes(a, x, a.integers("kernel_shape")), 1):
-        offsets = np.arange(0, axis.span, axis.dilation) - axis.before
-        places = np.arange(axis.count)[:, None] * axis.stride + offsets
+    for at, axis in enumerate(axes_of(a.node, x.shape), 1):
         low, high = (-axis.before, axis.after) if a("count_include_pad") else (0, 0)
-        counts = ((places >= low) & (places < axis.length + high)).sum(axis=1).astype(x.dtype)
+        counted = (axis.places >= low) & (axis.places < axis.length + high)
+        counts = counted.sum(axis=1).astype(x.dtype)
         x = sum(_cells(x, at, axis, 0)) / counts.reshape(-1, *[1] * (x.ndim - at - 1))
     return x
 
 
-def _cells(x: Tensor, at: int, axis: _Axis, fill: float) -> list[Tensor]:
+def _cells(x: Tensor, at: int, axis: Axis, fill: float) -> list[Tensor]:
     """For each cell of a window along axis `at`, its value at every stop.
 
     The axis is folded by its stride, since the gradient of a strided slice is slow.

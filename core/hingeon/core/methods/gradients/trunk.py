@@ -1,17 +1,17 @@
 """A network's convolutions up to a layer, in about half of onnxruntime's time.
 
 Winograd's kernel makes the difference, so this is only for networks that mostly suit it, and for
-jobs that are long enough to pay for compiling.
+jobs that are long enough to pay for laying out the weights.
 """
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hingeon.core.arrays import Arrays
+from hingeon.core.arrays import Array, Arrays
 from hingeon.core.errors import RefusalError
+from hingeon.core.gradients.forward import Forward
 from hingeon.core.gradients.kinds import PLACE_BY_PLACE, WINDOWS
 from hingeon.core.gradients.layout import suits_winograd
 from hingeon.core.gradients.route import Route, route_between
@@ -20,12 +20,9 @@ from hingeon.core.model.graph import attribute
 from hingeon.core.sample import Sample
 from hingeon.core.study import Study
 
-if TYPE_CHECKING:
-    from hingeon.core.gradients.network import Network
-
-BATCH = 4
+BATCH = 12
 _PLAIN = WINDOWS | PLACE_BY_PLACE | {"BatchNormalization", "Concat", "Pad", "Transpose"}
-_LEAST_VALUES = 2**24  # Of input: some hundred photographs.
+_LEAST_VALUES = 2**23  # Of input: some fifty photographs.
 _TOLERANCE = 1e-4  # Of the layer's largest value.
 
 
@@ -61,30 +58,27 @@ def shortcut(
 ) -> Callable[[Arrays], Rows | None]:
     """What `reader.read` would give, or None where onnxruntime must say."""
 
-    def checked(route: Route) -> "Network | None":
-        with suppress(RefusalError):
-            trunk = study.model.memo.get((shortcut, head), lambda: _network(study, route))
+    def maps_by(trunk: Forward, tensors: Arrays) -> Array:
+        [images] = study.runtime.runner.shaped(tensors).values()
+        with np.errstate(all="ignore"):
+            return trunk(images).reshape(len(images), -1)
+
+    def read(tensors: Arrays) -> Rows | None:
+        if not trunk:
+            return None
+        scores = reader.network.forward(maps := maps_by(trunk, tensors), {})
+        finite = all(np.isfinite(each).all() for each in (*tensors.values(), maps, scores))
+        return Rows(maps, {}, {head.output: scores}) if finite else None
+
+    def checked(route: Route) -> Forward | None:
+        with suppress(RefusalError, ValueError):  # Shapes clash if rows leave the first axis.
+            trunk = study.model.memo.get((shortcut, head), lambda: Forward(route))
             tensors = sample.frame.tensors(sample.frame.sample(2))
-            ours, theirs = _read(trunk, reader.network, tensors), reader.read(tensors)
-            if ours and abs(ours.x - theirs.x).max() <= _TOLERANCE * abs(theirs.x).max():
+            ours, theirs = maps_by(trunk, tensors), reader.read(tensors).x
+            if abs(ours - theirs).max() <= _TOLERANCE * abs(theirs).max():
                 return trunk
         return None
 
     route = route_to(study, head, sample)
     trunk = sample.frame.memo.get((shortcut, head), lambda: checked(route)) if route else None
-    return lambda tensors: _read(trunk, reader.network, tensors) if trunk else None
-
-
-def _read(trunk: "Network", head: "Network", tensors: Arrays) -> Rows | None:
-    [images] = tensors.values()
-    maps = trunk.forward(images, {}, BATCH)
-    scores = head.forward(maps, {}, BATCH)
-    finite = all(np.isfinite(each).all() for each in (images, maps, scores))
-    return Rows(maps, {}, {head.route.output: scores}) if finite else None
-
-
-def _network(study: Study, route: Route) -> "Network":
-    from hingeon.core.gradients.network import Network
-
-    row = study.runtime.runner.shaped(study.frame.tensors(slice(1)))
-    return Network(route, row | route.stated(), 1, touchy=frozenset())
+    return read
