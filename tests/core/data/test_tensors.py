@@ -6,7 +6,10 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_array_equal
 
-from hingeon.core.data import as_table
+from hingeon.core.data import as_table, npy, open_table
+from hingeon.core.errors import RefusalError
+from hingeon.core.limits import Limits
+from hingeon.core.model.frame import Frame
 from tests.core.data.reading import block, column, refused, saved
 
 IMAGES = np.arange(24.0).reshape(4, 2, 3)
@@ -75,3 +78,48 @@ def test_masked_sparse_and_nested_data():
 def test_the_callers_array_is_copied():
     array = np.ones((2, 2), "float32")
     assert not np.shares_memory(block(as_table(array), "float32"), array)
+
+
+@pytest.fixture
+def lasting(tmp_path, monkeypatch):
+    """Opens bytes as the service does, mapping even small arrays."""
+    monkeypatch.setattr(npy, "_WORTH_MAPPING", 0)
+
+    def opened(content):
+        path = tmp_path / str(len(list(tmp_path.iterdir())))
+        path.write_bytes(content)
+        return open_table(path, limits=Limits(), lasting=True)
+
+    return opened
+
+
+@pytest.mark.parametrize("dtype", ["<f4", "<f8", ">f4", "<i8", "U4"])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("name", ["x", "xy", "xyz", "größe"])
+def test_a_model_gets_aligned_rows_wherever_they_lie_in_an_archive(lasting, dtype, order, name):
+    array = IMAGES.astype(dtype, order=order)
+    for write in (np.savez, np.savez_compressed):
+        table = lasting(saved(write, y=list("abcd"), **{name: array}))
+        frame = Frame.of({"x": block(table, "float32", table.arrays[name])})
+        for rows in (frame.inputs["x"].values[1:3], frame.take(slice(1, 3)).tensors()["x"]):
+            assert rows.flags.carray
+            assert_array_equal(rows, IMAGES.reshape(4, 6)[1:3].astype("float32"), strict=True)
+
+
+def test_a_mapped_archive_with_any_byte_changed_is_refused_or_reads_the_same(lasting):
+    content, refusals = saved(np.savez, x=np.arange(2000.0)), 0
+    for at in [*range(200), 9000, *range(len(content) - 100, len(content))]:
+        try:
+            table = lasting(content[:at] + bytes([content[at] ^ 0x21]) + content[at + 1 :])
+        except RefusalError:
+            refusals += 1
+        else:
+            assert_array_equal(block(table).ravel(), np.arange(2000.0))
+    assert refusals > 150
+
+
+def test_a_callers_file_may_change_once_it_is_read(tmp_path):
+    np.savez(path := tmp_path / "rows.npz", x=np.ones((2**18, 2)))
+    values = block(open_table(path, limits=Limits()))
+    np.savez(path, x=np.zeros((2**18, 2)))
+    assert values.all()

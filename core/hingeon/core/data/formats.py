@@ -39,22 +39,27 @@ _ZIPPED_MISTAKES = {
 }
 
 
-def open_table(path: Path, *, limits: Limits, encoding: str | None = None) -> Table:
-    """Open a dataset and learn its column names. `encoding` applies to text formats."""
+def open_table(
+    path: Path, *, limits: Limits, encoding: str | None = None, lasting: bool = False
+) -> Table:
+    """Open a dataset and learn its column names. `encoding` applies to text formats.
+
+    A `lasting` file never changes, so a model may read its arrays where they lie.
+    """
     with path.open("rb") as file:
         magic = file.read(6)
     if magic.startswith(b"PAR1"):
         return ParquetTable(path, limits)
     if magic == b"\x93NUMPY":
-        return open_npy(path, limits)
+        return open_npy(path, limits, lasting=lasting)
     if magic.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         # zipfile raises RuntimeError for a password or an unknown compression method.
         with refusing_damage("zip, xlsx or .npz", RuntimeError), zipfile.ZipFile(path) as archive:
-            return _open_zip(path, archive, limits)
+            return _open_zip(path, archive, limits, lasting)
     return _open_text(path, limits, encoding)
 
 
-def _open_zip(path: Path, archive: zipfile.ZipFile, limits: Limits) -> Table:
+def _open_zip(path: Path, archive: zipfile.ZipFile, limits: Limits, lasting: bool) -> Table:
     # zipfile stops at a member's declared size, so one that declares too little fails its checksum.
     enforce_unpacked(limits, sum(member.file_size for member in archive.infolist()))
     names = archive.namelist()
@@ -63,7 +68,7 @@ def _open_zip(path: Path, archive: zipfile.ZipFile, limits: Limits) -> Table:
     if {"indptr.npy", "format.npy"} <= set(names):
         raise _unsupported("a SciPy sparse matrix")
     if names and all(name.endswith(".npy") for name in names):
-        return open_npz(archive, limits)
+        return open_npz(path, archive, limits, lasting=lasting)
     for ending, what in _ZIPPED_MISTAKES.items():
         if any(name.endswith(ending) for name in names):
             raise _unsupported(what)

@@ -50,7 +50,7 @@ def categorical(study: Study) -> set[int]:
     """The features that have levels: text, flags, and what the model looks up or tests for."""
     found = {at for at, name in enumerate(study.features) if name in study.sample.categories}
     for columns in study.frame.inputs.values():
-        found.update(columns.owners.tolist() if columns.values.dtype.kind in "bO" else ())
+        found.update(columns.owners.tolist() if columns.given.dtype.kind in "bO" else ())
     for tensor, _ in _look_ups(study):
         found.update(study.lineage.owners[tensor].ravel().tolist())
     for _, part in tree_parts(study):

@@ -30,10 +30,10 @@ _FEWEST_ROWS = 20
 
 
 def missing_values_not_routed(study: Study) -> Iterator[Finding]:
-    inputs = [each for each in study.frame.inputs.values() if each.values.dtype.kind == "f"]
-    if not any(np.isnan(each.values.min()) for each in inputs):
+    inputs = [each for each in study.frame.inputs.values() if each.given.dtype.kind == "f"]
+    if not any(np.isnan(each.given.min()) for each in inputs):
         return
-    gapped = np.concatenate([each.owners[np.isnan(each.values.min(axis=0))] for each in inputs])
+    gapped = np.concatenate([each.owners[np.isnan(each.given.min(axis=0))] for each in inputs])
     owners, graph = study.lineage.owners, study.model.graph
     routed = {node.output[0]: part.routes_missing for node, part in tree_parts(study)}
     suspects: set[int] = set()

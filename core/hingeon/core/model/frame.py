@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -15,7 +16,8 @@ Rows = slice | Array
 class Columns:
     """A tensor as (rows, columns), where each column depends on one feature at most."""
 
-    values: Array
+    given: Array
+    """The values, perhaps inside a mapped zip file, where they need not lie at even addresses."""
     owners: Array
     """Each column's feature, or -1 for a constant."""
     memo: Memo = field(default_factory=Memo)
@@ -25,6 +27,14 @@ class Columns:
     def unowned(cls, values: Array) -> "Columns":
         """Rows that are only to be predicted for, so that their features do not matter."""
         return cls(values, np.full(values.shape[1], -1))
+
+    @cached_property
+    def values(self) -> Array:
+        return self.at(slice(None))
+
+    def at(self, rows: Rows) -> Array:
+        values = self.given[rows]
+        return values if values.flags.aligned else values.copy()
 
     def of(self, features: tuple[int, ...]) -> Array:
         """The positions of the columns that depend on these features."""
@@ -50,14 +60,14 @@ class Frame:
         return cls(inputs)
 
     def __len__(self) -> int:
-        return len(next(iter(self.inputs.values())).values)
+        return len(next(iter(self.inputs.values())).given)
 
     @property
     def width(self) -> int:
         return sum(len(columns.owners) for columns in self.inputs.values())
 
     def tensors(self, rows: Rows = slice(None)) -> Arrays:
-        return {name: columns.values[rows] for name, columns in self.inputs.items()}
+        return {name: columns.at(rows) for name, columns in self.inputs.items()}
 
     def take(self, rows: Rows) -> "Frame":
         return Frame.of(self.tensors(rows))

@@ -94,8 +94,7 @@ class Bench:
 
     def describe(self, work: Work) -> Reply:
         if work.model_id.startswith("dataset"):
-            table = open_table(work.uploads[work.model_id].path, limits=work.limits)
-            return Tag.OUTPUT, to_json(table.describe())
+            return Tag.OUTPUT, to_json(_open(work, work.model_id).describe())
         description = self._the_model(work).describe()
         self._awaits_job = work.dataset_id is None
         return Tag.OUTPUT, to_json(description)
@@ -174,16 +173,12 @@ class Bench:
             return self._audit[1]
         self._audit = None  # Free the last job's arrays before this one's are made.
         request = Request.model_validate_json(work.request)
-
-        def table(id_: str) -> Table:
-            return open_table(work.uploads[id_].path, limits=work.limits, encoding=request.encoding)
-
         source = (work.uploads[str(work.dataset_id)].path, request.encoding)
         if not self._table or self._table[0] != source:
             self._table = None
-            self._table = source, table(str(work.dataset_id))
+            self._table = source, _open(work, str(work.dataset_id), request.encoding)
         further = {
-            id_: _load(work, id_) if id_.startswith("model") else table(id_)
+            id_: _load(work, id_) if id_.startswith("model") else _open(work, id_, request.encoding)
             for id_ in request.uploads()
         }
         audit = Audit(self._the_model(work), self._table[1], request, work.limits, further)
@@ -198,6 +193,10 @@ class Bench:
 
 def _load(work: Work, id_: str) -> Model:
     return load_model(work.uploads[id_].path, work.uploads[id_].parts)
+
+
+def _open(work: Work, id_: str, encoding: str | None = None) -> Table:
+    return open_table(work.uploads[id_].path, limits=work.limits, encoding=encoding, lasting=True)
 
 
 def _summary(plan: Plan, **fields: object) -> str:
