@@ -113,3 +113,14 @@ def test_deleting_never_breaks_a_running_job(served, service):
     refused(service.get(dataset), 404, "dataset_not_found")
     assert final(service, address)["status"] == "succeeded"
     until(lambda: not stored(served, files["data"]))
+
+
+def test_a_large_upload_is_stored_whole_once_and_readable_as_a_small_one(served, service):
+    contents = [secrets.token_bytes(size) for size in (100, 9 * 2**20 + 1)]
+    ids = [upload(service, "dataset", content) for content in (*contents, contents[1])]
+    assert ids[1] == ids[2] == f"dataset_{hashlib.sha256(contents[1]).hexdigest()[:32]}"
+    files = [file for file in served.data_dir.glob("uploads/*/*") if file.read_bytes() in contents]
+    assert len(files) == 2
+    assert files[0].stat().st_mode == files[1].stat().st_mode
+    service.delete(f"/v1/datasets/{ids[1]}")
+    assert not stored(served, contents[1])

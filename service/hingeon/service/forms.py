@@ -13,9 +13,11 @@ from starlette.requests import Request
 from hingeon.core.content import Kind
 from hingeon.core.errors import RefusalError, listing
 from hingeon.service import fields
+from hingeon.service.routes.common import Backend
 from hingeon.service.schemas import JobRequest
 from hingeon.worker.errors import UnavailableError
 from hingeon.worker.settings import Settings
+from hingeon.worker.store.blobs import Blobs
 from hingeon.worker.store.uploads import Incoming
 
 JSON = "application/json"
@@ -23,6 +25,7 @@ MULTIPART = "multipart/form-data"
 
 _FILE_PARTS = ("model", "model_data", "data")
 _MOST_FILES = 1_000
+_FIRST_FILES, _LARGE_BYTES = 4, 2**23
 _MOST_FIELDS = 250_000
 
 
@@ -78,7 +81,17 @@ class _Parser(MultiPartParser):
 
     spool_max_size = 2**18
     settings: Settings
+    blobs: Blobs
     _text_bytes = 0
+
+    def on_headers_finished(self) -> None:
+        """A large body's first files arrive where storage can take them without a copy."""
+        super().on_headers_finished()
+        large = int(self.headers.get("content-length", 0)) > _LARGE_BYTES
+        if large and (part := self._current_part.file) and self._current_files <= _FIRST_FILES:
+            part.file.close()
+            part.file = self.blobs.landing()
+            self._files_to_close_on_error.append(part.file)  # type: ignore[arg-type]
 
     def on_part_data(self, data: bytes, start: int, end: int) -> None:
         if self._current_part.file is None:
@@ -88,8 +101,9 @@ class _Parser(MultiPartParser):
 
 
 @asynccontextmanager
-async def read(request: Request, settings: Settings, types: Collection[str]) -> AsyncIterator[Form]:
+async def read(request: Request, backend: Backend, types: Collection[str]) -> AsyncIterator[Form]:
     """Receive the whole body. Files go to nameless temporary files, which end with the block."""
+    settings = backend.settings
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if media_type not in types:
         raise RefusalError(
@@ -111,7 +125,7 @@ async def read(request: Request, settings: Settings, types: Collection[str]) -> 
         max_fields=_MOST_FIELDS,
         max_part_size=settings.max_options_bytes,
     )
-    parser.settings = settings
+    parser.settings, parser.blobs = settings, backend.blobs
     try:
         parts = await parser.parse()
     except MultiPartException as error:

@@ -63,7 +63,7 @@ async def submit_job(
         log.info("job accepted", job_id=job.id)
         return job
 
-    async with forms.read(request, backend.settings, [forms.JSON, forms.MULTIPART]) as form:
+    async with forms.read(request, backend, [forms.JSON, forms.MULTIPART]) as form:
         accepted = await run_in_threadpool(submit, form)
     location = {"Location": f"/v1/jobs/{accepted.id}"}
 

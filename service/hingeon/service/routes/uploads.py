@@ -41,7 +41,7 @@ async def upload_model(request: Request, backend: Served, owner: Owner) -> Respo
         assert model
         return backend.intake.inspection(owner, model.id, model)
 
-    async with forms.read(request, backend.settings, [forms.MULTIPART]) as form:
+    async with forms.read(request, backend, [forms.MULTIPART]) as form:
         inspection = await run_in_threadpool(submit, form)
     model = await _inspected(backend, owner, inspection.id, uploads.keep)
     return _created(model, 201 if model.description else 202)
@@ -77,7 +77,7 @@ async def upload_dataset(request: Request, backend: Served, owner: Owner) -> Res
         assert data
         return _created(backend.intake.dataset(owner, data), 201)
 
-    async with forms.read(request, backend.settings, [forms.MULTIPART]) as form:
+    async with forms.read(request, backend, [forms.MULTIPART]) as form:
         return await run_in_threadpool(store, form)
 
 

@@ -1,5 +1,6 @@
 """Uploaded bytes. Each upload is a folder of numbered files, so no user's text is ever a path."""
 
+import io
 import os
 import shutil
 import socket
@@ -28,9 +29,13 @@ _PART_BYTES = 8 * 2**20  # The client gives each request 30 seconds, its body in
 class Blobs(ABC):
     """Every method raises `UnavailableError` when the disk or the server fails."""
 
+    def landing(self) -> BinaryIO:
+        """A nameless file for a large upload to arrive in. It ends when it is closed."""
+        return TemporaryFile()
+
     @abstractmethod
     def put(self, folder: str, files: Sequence[BinaryIO]) -> None:
-        """Store files durably, from their current position on."""
+        """Store files durably. Each is given at its start."""
 
     @abstractmethod
     def paths(self, folder: str, count: int) -> list[Path] | None:
@@ -65,6 +70,18 @@ def _reaching_storage() -> Iterator[None]:
         raise UnavailableError("storage", str(error).partition("\n")[0]) from error
 
 
+class _Landing(io.BufferedRandom):
+    """A nameless file that can be given a name, which spares a copy. Only Linux has such."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(io.FileIO(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666), "r+"))
+
+    def name_as(self, path: Path) -> None:
+        self.flush()
+        # Python follows a link, as this is, only if it is given some `dir_fd`, here unused.
+        os.link(f"/proc/self/fd/{self.fileno()}", path, src_dir_fd=self.fileno())
+
+
 class Folder(Blobs):
     """A local folder or a shared volume. Runners read the files where they lie."""
 
@@ -73,11 +90,20 @@ class Folder(Blobs):
         with _reaching_storage():
             root.mkdir(parents=True, exist_ok=True)
 
+    def landing(self) -> BinaryIO:
+        with suppress(AttributeError, OSError):  # Network volumes have none either.
+            return _Landing(self._root)
+        return super().landing()
+
     @_reaching_storage()
     def put(self, folder: str, files: Sequence[BinaryIO]) -> None:
         home = self._root / folder
         home.mkdir()
         for number, file in enumerate(files):
+            if isinstance(file, _Landing):
+                with suppress(OSError):  # Some volumes allow no links.
+                    file.name_as(home / str(number))
+                    continue
             with (home / str(number)).open("wb") as stored:
                 shutil.copyfileobj(file, stored, 2**20)
         for path in (*home.iterdir(), home, self._root):
