@@ -8,13 +8,16 @@ import httpx
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import ndimage
 
 from hingeon.core import explain
 from hingeon.core.bulk import Bulk
 from hingeon.core.errors import RefusalError
+from hingeon.core.stretched import Stretched
 from hingeon.service import exports
 from hingeon.worker import chunks
 from tests.exports import Case
+from tests.graphs import graph
 from tests.service.support import WIDTH, linear, run, table
 
 
@@ -143,3 +146,43 @@ def test_a_page_past_the_last_feature_keeps_its_header():
     result = {"importances": [{"feature": "a", "mean": 1.0, "repeats": [1.0]}]}
     table = pd.read_csv(io.BytesIO(b"".join(exports.stream("csv", result, None, offset=1))))
     assert (len(table), list(table)) == (0, ["feature", "mean", "repeats_1"])
+
+
+@pytest.mark.parametrize(
+    ("cells", "sides"), [((5,), (12,)), ((3, 1), (8, 5)), ((2, 3, 4), (5, 3, 9))]
+)
+def test_maps_are_stored_coarse_and_read_stretched(cells, sides):
+    coarse = np.random.default_rng(0).random((200, *cells, 2), np.float32)
+    factors = (1, *np.divide(sides, cells), 1)
+    fine = ndimage.zoom(coarse, factors, order=1, mode="nearest", grid_mode=True)
+    bulk = Bulk.of(values=("row feature output", Stretched(coarse, sides)))
+    whole = bulk.filled()
+    np.testing.assert_allclose(whole["values"], fine.reshape(200, -1, 2), atol=1e-6)
+    assert sum(map(len, chunks.pack(bulk))) < coarse.nbytes + 1000
+    for rows in (slice(None), slice(7, 8), slice(0), np.array([9, 2, 3])):
+        assert stored(bulk, 100).take(rows).filled() == whole.take(rows)
+
+
+def test_grad_cam_on_a_large_upload_equals_the_librarys(service):
+    """The upload is stored without a copy, and its images are read at odd addresses."""
+    random = np.random.default_rng(0)
+    body = """
+        a = Conv<strides=[8, 8]>(x, k)  b = Relu(a)  c = GlobalAveragePool(b)
+        d = Flatten(c)  y = MatMul(d, w)
+    """
+    weights = {"k": random.normal(size=(4, 3, 3, 3)), "w": random.normal(size=(4, 3))}
+    model = graph("(float[N, 3, 64, 48] x) => (y)", body, **weights)
+    images, data = random.standard_normal((240, 3, 64, 48), np.float32), io.BytesIO()
+    np.savez(data, x=images, y=np.arange(240) % 3)
+    method = {"method": "grad_cam", "rows": "all"}
+    expected = explain(model, images, np.arange(240) % 3, methods=[method]).results[0].bulk
+    assert isinstance(expected["values"], np.ndarray)
+    read = result(service, {"model": model, "data": data.getvalue()}, method)
+    arrays = np.load(io.BytesIO(read(format="npz").content))
+    for name in ("values", "thumbnails", "mean_sizes"):
+        np.testing.assert_array_equal(arrays[name], expected[name])
+    page = {"offset": 100, "limit": 2}
+    assert read(**page).json()["values"] == expected["values"][100:102].tolist()
+    long = pd.read_parquet(io.BytesIO(read(format="parquet", **page).content))
+    assert long["value"].tolist() == expected["values"][100:102].ravel().tolist()
+    assert "<image" in read(format="svg").text

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hingeon.core.arrays import Array, Arrays, as_lists, spans
+from hingeon.core.stretched import Stretched
 
 ROW = "row"
 """The axis that pages are cut along. An array that has it has it first."""
@@ -18,6 +19,7 @@ class Cube(NamedTuple):
 
     axes: tuple[str, ...]
     values: Array
+    """In the service, an array with rows may be a stand-in, which `np.asarray` reads."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,10 +37,10 @@ class Bulk:
         for name, (axes, given) in cubes.items():
             if given is None:
                 continue
-            values = np.asarray(given)
+            values = cast(Array, given) if isinstance(given, Stretched) else np.asarray(given)
             if values.dtype.kind == "U":
                 values = np.array(given, object)
-            if values.ndim != len(axes.split()):
+            if len(values.shape) != len(axes.split()):
                 raise ValueError(f"{name} has shape {values.shape}, but the axes {axes!r}")
             made[name] = Cube(tuple(axes.split()), values)
         return cls(made, curves)
@@ -59,6 +61,11 @@ class Bulk:
             return self.take(some)
         return Bulk(self.cubes, self.curves[some])
 
+    def filled(self) -> "Bulk":
+        """With arrays in place of all stand-ins."""
+        cubes = {name: Cube(axes, np.asarray(given)) for name, (axes, given) in self.cubes.items()}
+        return Bulk(cubes, [curve.filled() for curve in self.curves])
+
     def runs(self, size: int) -> list[slice]:
         """The rows in runs of about `size` bytes. There is always one."""
         cubes = [cube for each in (self, *self.curves) for cube in each.cubes.values()]
@@ -69,7 +76,7 @@ class Bulk:
 
     def lists(self) -> dict[str, Any]:
         """Each array as nested lists, with None for NaN."""
-        lists = {name: as_lists(cube.values) for name, cube in self.cubes.items()}
+        lists = {name: as_lists(np.asarray(cube.values)) for name, cube in self.cubes.items()}
         return lists | ({"curves": [curve.lists() for curve in self.curves]} if self.curves else {})
 
     def parts(self) -> list["Bulk"]:

@@ -70,7 +70,11 @@ def explain(
             outcome = audit.finish(plan, outputs)
     if outcome.error:
         raise RefusalError(outcome.error.code, outcome.error.detail)
-    return outcome
+    results = [
+        each.model_copy(update={"bulk": each.bulk and each.bulk.filled()})
+        for each in outcome.results
+    ]
+    return outcome.model_copy(update={"results": results})
 
 
 def _source(data: Any, y: Any = None) -> Path | Table:

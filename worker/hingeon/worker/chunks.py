@@ -3,6 +3,7 @@
 The bytes are the length of a head, the head, and then each array that has rows. The head is packed
 arrays: those without rows, and "outline", which is JSON that gives each cube's axes and says where
 its values are. Rows of text are a JSON value and a comma each, followed by where each one ends.
+Stretched maps are stored coarse.
 """
 
 import math
@@ -16,6 +17,7 @@ from pydantic_core import from_json, to_json
 
 from hingeon.core.arrays import Array, Arrays, spans
 from hingeon.core.bulk import ROW, Bulk, Cube
+from hingeon.core.stretched import Stretched
 from hingeon.worker.packing import pack_arrays, unpack_arrays
 
 Json = dict[str, Any]
@@ -40,6 +42,9 @@ def pack(bulk: Bulk, size: int = _CHUNK_BYTES) -> Iterator[bytes]:
         return end - values.nbytes
 
     def stored(axes: tuple[str, ...], values: Array) -> Json:
+        if isinstance(values, Stretched):
+            coarse = {"shape": values.coarse.shape} | stored(axes, values.coarse)
+            return {"coarse": coarse, "sides": values.sides}
         if ROW not in axes and values.dtype == object:
             return {"cells": values.ravel().tolist()}
         if ROW not in axes:
@@ -80,6 +85,8 @@ def unpack(chunk: Callable[[int], bytes]) -> Bulk:
     shared = unpack_arrays(read(start, body).tobytes())
 
     def values(cube: Json) -> Array:
+        if "coarse" in cube:
+            return cast(Array, Stretched(values(cube["coarse"]), tuple(cube["sides"])))
         if "cells" in cube:
             return np.array(cube["cells"], object).reshape(cube["shape"])
         if "array" in cube:

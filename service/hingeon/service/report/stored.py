@@ -46,4 +46,4 @@ def _excerpt(
         return None
     page = bulk.page(offset, limit)
     runs = page.runs(_RUN_BYTES)
-    return page.take(np.r_[*(runs[at] for at in spread(len(runs), _MOST_RUNS))])
+    return page.take(np.r_[*(runs[at] for at in spread(len(runs), _MOST_RUNS))]).filled()

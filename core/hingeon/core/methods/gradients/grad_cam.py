@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from hingeon.core.methods.gradients.target import target_of
 from hingeon.core.methods.local import explained, joined, local_result, row_pieces
 from hingeon.core.model.graph import Graph
 from hingeon.core.results import Result
+from hingeon.core.stretched import Stretched
 from hingeon.core.study import Study
 
 _FINISHING = PLACE_BY_PLACE | {"BatchNormalization", "Dropout"}
@@ -98,15 +99,13 @@ def merge(study: Study, options: GradCam, parts: Sequence[tuple[Piece, Arrays]])
     layer = _layer(target.scale.study, options.layer)
     count, _, outputs = arrays["maps"].shape
     maps = arrays["maps"].reshape(count, *layer.shape[1:], outputs)
-    for axis, length in enumerate(shape, 1):
-        maps = _stretched(maps, axis, length)
     places = product(*(map(str, range(length)) for length in shape))
     coarse = " × ".join(map(str, layer.shape[1:]))
     result = local_result(
         study,
         options,
         target.scale,
-        maps.reshape(count, -1, outputs),
+        cast(Array, Stretched(maps, shape)),
         measured=f"Grad-CAM at {layer.route.sites[0]!r}, which has {coarse} places",
         predictions=arrays["predictions"],
         features=[f"[{place}]" for place in map(",".join, places)],
@@ -122,9 +121,9 @@ def _thumbnails(study: Study, options: GradCam) -> dict[str, tuple[str, Any]]:
     """The images, small and in bytes, to draw the maps beside."""
     if not (shape := input_shape(study)):
         return {}
-    [images] = explained(study, options).frame.tensors().values()
+    [images] = explained(study, options).frame.inputs.values()
     steps = (slice(None, None, math.ceil(side / _THUMBNAIL)) for side in shape)
-    small = images.reshape(-1, *shape)[:, *steps]
+    small = images.given.reshape(-1, *shape)[:, *steps]
     thumbnails = np.empty(small.shape, np.uint8)
     for thumbnail, image in zip(thumbnails, small, strict=True):
         pixels = np.array(image, np.float32)
@@ -181,14 +180,6 @@ def _map_shape(study: Study, options: GradCam) -> tuple[int, ...]:
         shape = shape[1:] if shape[0] <= shape[-1] else shape[:-1]
     fits = len(shape) == len(own) and all(a >= b for a, b in zip(shape, own, strict=True))
     return shape if options.upsample and fits else own
-
-
-def _stretched(maps: Array, axis: int, length: int) -> Array:
-    """Linear interpolation between the cells' centres, as in PyTorch and OpenCV."""
-    cells = np.arange(maps.shape[axis])
-    centres = (np.arange(length) + 0.5) * len(cells) / length - 0.5
-    shares = np.array([np.interp(centres, cells, cells == cell) for cell in cells], maps.dtype)
-    return np.moveaxis(np.tensordot(maps, shares, (axis, 0)), -1, axis)
 
 
 METHOD = Method(GradCam, plan, run, merge, kind="local", suits=suits)

@@ -1,5 +1,6 @@
 """Cutting a local method's work by row, and making a result of its values."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -118,13 +119,17 @@ def local_result(
     further fields of the `Result`, such as `background_size` and `engine`.
     """
     sample = explained(study, options)
-    if len(bad := np.flatnonzero(~np.isfinite(values).all(axis=(1, 2)))):
-        raise RefusalError(
-            "non_finite_prediction",
-            f"The model has no finite prediction for some of the inputs that explaining "
-            f"{sample.place(bad[0])} takes. Check that row and the background or baseline for "
-            "missing values, and put features that must agree in one group.",
-        )
+    means, shares = np.zeros(values.shape[1]), sample.shares() / values.shape[2]
+    for rows in spans(len(values), _CACHED_VALUES // max(math.prod(values.shape[1:]), 1)):
+        sizes = np.abs(values[rows])
+        if len(bad := np.flatnonzero(~np.isfinite(sizes).all(axis=(1, 2)))):
+            raise RefusalError(
+                "non_finite_prediction",
+                f"The model has no finite prediction for some of the inputs that explaining "
+                f"{sample.place(rows.start + bad[0])} takes. Check that row and the background or "
+                "baseline for missing values, and put features that must agree in one group.",
+            )
+        means += np.einsum("r,rfo->f", shares[rows], sizes)
     if base_values is not None:
         base_values = np.broadcast_to(base_values, values[:, 0].shape)
         if additive and predictions is not None:
@@ -136,11 +141,8 @@ def local_result(
         numbers, texts = _feature_values(study, sample, list(study.players.values()))
         if values.shape[1] != len(features):
             kept = [name in study.players for name in study.all_players]
-            values = values[:, kept]
+            values, means = values[:, kept], means[kept]
             standard_errors = None if standard_errors is None else standard_errors[:, kept]
-    means, shares = np.zeros(values.shape[1]), sample.shares() / values.shape[2]
-    for rows in spans(len(values), _CACHED_VALUES // max(values[0].size, 1)):
-        means += np.einsum("r,rfo->f", shares[rows], abs(values[rows]))
     cubes: dict[str, tuple[str, ArrayLike | None]] = {
         "rows": ("row", sample.row_numbers),
         "features": ("feature", features),
