@@ -71,7 +71,7 @@ class Network:
         self._constants |= indices
 
         weights = sum(values.size for values in stated.values())
-        self.batch = max(min(max(_CACHED_VALUES, 6 * weights), _MOST_VALUES) // self.values, 1)
+        self.batch = max(min(max(_CACHED_VALUES, 2 * weights), _MOST_VALUES) // self.values, 1)
         """How many passes to make at once: enough to pay for reading the weights."""
 
     def start(self, weights: Tensors, draw: Draw) -> Tensors:
