@@ -5,7 +5,7 @@ to 1 from log-odds of 17 on.
 """
 
 from collections.abc import Iterator
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Literal
@@ -174,11 +174,11 @@ def _before_link(model: Model, output: str) -> Model | None:
     margin = link.input[0] if link.op_type in _LINKS else link.output[-1]
     if margin in model.inputs:
         return None
-    cut = graph.cut(model.inputs, [margin])
     if link.op_type not in _LINKS:
-        node = cut.producers[margin]
+        node = deepcopy(link)
         node.attribute.remove(next(a for a in node.attribute if a.name == "post_transform"))
-    inner = Model(cut)
+        graph = graph.rewritten([node])
+    inner = Model(graph.cut(model.inputs, [margin]))
     _hand_over_trees(model, inner, None if link.op_type in _LINKS else margin)
     return inner
 

@@ -69,7 +69,7 @@ class Graph:
     """A model's nodes in running order. A later node that writes a tensor replaces an earlier.
 
     `weights` has the values of the large initializers, in place of `proto`. Every graph and session
-    that is made from this one shares them.
+    that is made from this one shares them, and the nodes.
     """
 
     def __init__(
@@ -136,7 +136,7 @@ class Graph:
         return needed
 
     def cut(self, inputs: Mapping[str, Port], outputs: Sequence[str]) -> "Graph":
-        """A model of its own that computes `outputs` from `inputs`.
+        """A model of its own that computes `outputs` from `inputs`. Its `proto` lacks the nodes.
 
         It declares no output shapes, because exporters' declarations are often false.
         """
@@ -153,9 +153,7 @@ class Graph:
         )
         graph = model.graph
         graph.name = "cut"
-        for node in self.nodes:
-            if not computed.isdisjoint(node.output):
-                graph.node.add().CopyFrom(node)  # `extend` would serialize a forest and parse it.
+        nodes = [node for node in self.nodes if not computed.isdisjoint(node.output)]
         weights = {name: values for name, values in self.weights.items() if name in computed}
         graph.initializer.extend(
             _stub(tensor) if name in weights else tensor
@@ -170,7 +168,7 @@ class Graph:
             for name, port in inputs.items()
         )
         graph.output.extend(helper.make_empty_tensor_value_info(name) for name in outputs)
-        return Graph(model, weights)
+        return Graph(model, weights, nodes)
 
 
 def _stub(tensor: TensorProto) -> TensorProto:

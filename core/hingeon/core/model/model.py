@@ -21,6 +21,8 @@ class Model:
     """A graph whose outputs are plain tensors, with all that has been worked out about it."""
 
     def __init__(self, graph: Graph) -> None:
+        nodes = [*graph.nodes, *(node for body in graph.proto.functions for node in body.node)]
+        self.operators = Counter(node.op_type for node in every_node(nodes))
         simplified = simplify(graph)
         self.graph = simplified.graph
         self.outputs = simplified.outputs
@@ -42,12 +44,6 @@ class Model:
     @cached_property
     def session(self) -> Session:
         return Session(self.graph, self.inputs, self.outputs)
-
-    @cached_property
-    def operators(self) -> Counter[str]:
-        proto = self.graph.proto
-        nodes = [*proto.graph.node, *(node for body in proto.functions for node in body.node)]
-        return Counter(node.op_type for node in every_node(nodes))
 
     def describe(self) -> ModelDescription:
         """What the file declares. Refuses a model that onnxruntime cannot load."""

@@ -9,6 +9,7 @@ import numpy as np
 from hingeon.core.arrays import Array, Arrays
 from hingeon.core.errors import RefusalError
 from hingeon.core.model.graph import Graph, Port
+from hingeon.core.model.wire import serialized_with
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read at import; the wheels report home by default.
 import onnxruntime
@@ -48,10 +49,8 @@ class Session:
             self._weights = [*map(onnxruntime.OrtValue.ortvalue_from_numpy, cut.weights.values())]
             if self._weights:
                 options.add_external_initializers(list(cut.weights), self._weights)
-            content = cut.proto.SerializeToString()
-            del cut  # A large forest's copy is then free for onnxruntime's own.
             self._session = onnxruntime.InferenceSession(
-                content,
+                serialized_with(cut.proto, cut.nodes),
                 options,
                 providers=["CPUExecutionProvider"],
                 enable_fallback=False,

@@ -1,9 +1,9 @@
-"""Parse an ONNX file around its large weights, which protobuf would copy and hold for good."""
+"""Read and write ONNX around its large parts, which protobuf would copy and hold for good."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from google.protobuf.message import DecodeError, Message
-from onnx import GraphProto, ModelProto, TensorProto
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto
 
 LARGE_BYTES = 2**18
 _VARINT, _SIZED = 0, 2
@@ -19,6 +19,21 @@ def parse_around_weights(content: memoryview) -> tuple[ModelProto, dict[int, mem
             for raw in _merge_around(tensor, stored, TensorProto.RAW_DATA_FIELD_NUMBER):
                 left_out[len(model.graph.initializer) - 1] = raw
     return model, left_out
+
+
+def serialized_with(model: ModelProto, nodes: Iterable[NodeProto]) -> bytes:
+    """The model with these nodes added. A reader merges a field that comes twice, as the graph."""
+    pieces = []
+    for content in (node.SerializeToString() for node in nodes):
+        pieces += [_heading(GraphProto.NODE_FIELD_NUMBER, len(content)), content]
+    heading = _heading(ModelProto.GRAPH_FIELD_NUMBER, sum(map(len, pieces)))
+    return b"".join([model.SerializeToString(), heading, *pieces])
+
+
+def _heading(number: int, size: int) -> bytes:
+    """What goes before so many bytes of a field whose number is below 16."""
+    *low, high = (size >> shift & 127 for shift in range(0, size.bit_length() or 1, 7))
+    return bytes([number << 3 | _SIZED, *(part | 128 for part in low), high])
 
 
 def _merge_around(message: Message, content: memoryview, number: int) -> Iterator[memoryview]:
