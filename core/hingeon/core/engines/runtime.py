@@ -77,11 +77,15 @@ class RuntimeEngine:
         player_of = np.full(swap.frame.width, -1)
         for at, player in enumerate(swap.players):
             player_of[list(player)] = at
+        owned = {
+            name: _columns_by_player(player_of[columns.owners], len(swap.players))
+            for name, columns in swap.source.inputs.items()
+        }
         for batch in spans(len(cells), self.runner.best_batch):
             receivers = swap.rows.start + rows[batch]
             tensors, changed = swap.frame.tensors(receivers), np.zeros(len(receivers), bool)
             for name, columns in swap.source.inputs.items():
-                place = cell, column = np.nonzero(player_of[columns.owners] == players[batch, None])
+                place = cell, column = _runs(*owned[name], players[batch])
                 given = columns.values[donors[batch][cell], column]
                 changed[cell[bits(tensors[name][place]) != bits(given)]] = True
                 tensors[name][place] = given
@@ -100,3 +104,16 @@ class RuntimeEngine:
         rows, run = swap.frame.tensors(swap.rows), partial(self.run, demand=demand)
         outputs = run_distinct(run, self.runner.best_batch, rows, own.outputs, swap.donors, offers)
         return Prediction(self.reading, outputs)
+
+
+def _columns_by_player(players: Array, count: int) -> tuple[Array, Array]:
+    """From each column's player or -1: the columns in their order, and where each one's start."""
+    order = np.argsort(players, kind="stable")
+    return order, np.searchsorted(players[order], np.arange(count + 1))
+
+
+def _runs(values: Array, starts: Array, wanted: Array) -> tuple[Array, Array]:
+    """The wanted runs of values end to end, after each value's position in `wanted`."""
+    ends = np.cumsum(lengths := starts[wanted + 1] - starts[wanted])
+    whose = np.repeat(np.arange(len(wanted)), lengths)
+    return whose, values[np.arange(ends[-1]) + (starts[wanted + 1] - ends)[whose]]
