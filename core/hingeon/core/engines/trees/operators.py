@@ -103,8 +103,9 @@ def _flags(node: NodeProto, name: str, count: int) -> Array:
 def _read_classic(node: NodeProto) -> Ensemble:
     leaf = "class" if node.op_type == "TreeEnsembleClassifier" else "target"
     trees = attribute(node, "nodes_treeids")
-    codes = {mode.name: mode.value for mode in Mode}
-    modes = np.array([codes[name] for name in attribute(node, "nodes_modes")], np.uint8)
+    codes = {mode.name.encode(): mode.value for mode in Mode}
+    [names] = (found.strings for found in node.attribute if found.name == "nodes_modes")
+    modes = np.fromiter(map(codes.__getitem__, names[:]), np.uint8)
     keys = trees << 32 | attribute(node, "nodes_nodeids")
     order = np.argsort(keys, kind="stable")
     known = keys[order]
