@@ -1,9 +1,11 @@
 """Permutation importance over HTTP against scikit-learn at its best, on the same cores."""
 
 import math
+import pickle
 import statistics
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -41,7 +43,7 @@ class Race:
 
 def run_races(races: Iterable[Race]) -> None:
     columns = ["Job", "Rows × features", "Repeats", "Fastest peer", "Peer", "Hingeon", "Ratio"]
-    print_row([*columns, "Floor", "With upload", "Largest gap"], header=True)
+    print_row([*columns, "Floor", "With upload", "Peer with loading", "Largest gap"], header=True)
     with hingeon() as service:
         for race in races:
             print_row(_race(service, race))
@@ -75,6 +77,7 @@ def _race(service: Hingeon, race: Race) -> list[object]:
         f"**{ratio:.1f}×**",
         f"{race.floor:g}×" + ("" if ratio >= race.floor else " MISSED"),
         f"{upload_seconds + first_seconds:.2f} s",
+        f"{peer_seconds + timed(partial(pickle.loads, pickle.dumps(race.native)))[0]:.1f} s",
         f"{gap:.0e}",
     ]
 
@@ -98,7 +101,12 @@ def _peer_at_its_best(race: Race) -> tuple[str, int, float, np.ndarray]:
         rows = min(max(math.ceil(rows * 1.3 * PEER_SECONDS / seconds), 200), len(race.x))
         seconds, means = timed(lambda n=rows: peers[best](n, race.repeats))
         if seconds >= PEER_SECONDS or rows == len(race.x):
-            return best, rows, seconds, means
+            break
+    # A brief trial is mostly the fixed cost of several processes, which a full job may repay.
+    shared = best.replace("n_jobs=1", f"n_jobs={CORES}")
+    if shared != best and (run := timed(lambda: peers[shared](rows, race.repeats)))[0] < seconds:
+        return shared, rows, *run
+    return best, rows, seconds, means
 
 
 def _peers(race: Race) -> dict[str, Callable[[int, int], np.ndarray]]:
