@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import TruncatedSVD
 from sklearn.ensemble import AdaBoostRegressor, GradientBoostingClassifier, RandomForestClassifier
@@ -26,7 +27,13 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, QuantileTransformer, StandardScaler
+from sklearn.preprocessing import (
+    KBinsDiscretizer,
+    MaxAbsScaler,
+    OneHotEncoder,
+    QuantileTransformer,
+    StandardScaler,
+)
 
 from benchmarks import tables
 from benchmarks.families import Fitted, fitted, scaled
@@ -81,6 +88,10 @@ def _rounded() -> Fitted:
     return fitted(model, lambda: (x.round(1), y), 30_000)
 
 
+def _binned(model: Any, encode: str) -> Fitted:
+    return _classes(make_pipeline(KBinsDiscretizer(10, encode=encode), model), 2, 100_000)
+
+
 def _boosted() -> GradientBoostingClassifier:
     return GradientBoostingClassifier(random_state=0)
 
@@ -117,6 +128,11 @@ _JOBS: dict[str, Callable[[], Fitted]] = {
     "AdaBoost regressor": partial(scaled, AdaBoostRegressor(random_state=0), 60_000, 20, 4_000),
     "Quantiles into ridge": partial(
         scaled, make_pipeline(QuantileTransformer(), Ridge()), 60_000, 20, 4_000
+    ),
+    "Bins into logistic": partial(_binned, LogisticRegression(), "onehot-dense"),
+    "Bins into boosted trees": partial(_binned, _boosted(), "ordinal"),
+    "Isotonic calibration of a forest": partial(
+        _classes, CalibratedClassifierCV(_forest(), method="isotonic"), 2
     ),
     "KNNImputer into logistic": _gaps,
 }

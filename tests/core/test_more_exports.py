@@ -15,6 +15,7 @@ from sklearn.datasets import load_diabetes, load_wine
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
 from sklearn.inspection import permutation_importance
 from sklearn.metrics import get_scorer
 from sklearn.multiclass import OneVsRestClassifier
@@ -23,6 +24,8 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier
 
 from hingeon.core import explain
+from hingeon.core.errors import RefusalError
+from hingeon.core.library import as_model
 from tests.graphs import export, graph
 from tests.oracle import ExportedClassifier, ExportedRegressor
 
@@ -239,3 +242,34 @@ def test_a_half_precision_network(keep_io_types):
     model = convert_float_to_float16(network(), keep_io_types=keep_io_types).SerializeToString()
     oracle = ExportedClassifier(model, [0, 1, 2], logits=True)
     assert_matches(oracle, WINE, GRAPE, "neg_log_loss", tolerance=1e-4)
+
+
+def binned(*before, encode="onehot-dense"):
+    bins = preprocessing.KBinsDiscretizer(4, encode=encode, quantile_method="linear")
+    return export(make_pipeline(*before, bins, logistic()).fit(WINE, GRAPE), WINE)
+
+
+def with_gaps():
+    gapped = WINE.copy()
+    gapped[::7, 0] = np.nan
+    return gapped
+
+
+@pytest.mark.parametrize("encode", ["onehot-dense", "ordinal"])
+def test_bins_leave_the_way_to_an_engine_open(encode):
+    oracle = ExportedClassifier(binned(SimpleImputer(), encode=encode), np.unique(GRAPE))
+    outcome = assert_matches(oracle, with_gaps(), GRAPE, "neg_log_loss")
+    assert outcome.results[0].engine == "linear"
+
+
+def test_a_gap_that_the_export_of_bins_spreads_to_other_features_is_followed():
+    oracle = ExportedClassifier(binned(), np.unique(GRAPE))
+    model = as_model(oracle.model)
+    for x, engine in [(WINE, "linear"), (with_gaps(), "onnxruntime"), (WINE, "linear")]:
+        assert assert_matches(oracle, x, GRAPE, "neg_log_loss", model).results[0].engine == engine
+
+
+def test_such_a_gap_in_reference_rows_is_refused():
+    method = {"method": "shap", "background": (id_ := "dataset_" + "0" * 32)}
+    with pytest.raises(RefusalError, match="spreads to other features"):
+        explain(binned(), WINE, GRAPE, methods=[method], uploads={id_: with_gaps()})

@@ -103,9 +103,7 @@ class Study:
 
     @cached_property
     def lineage(self) -> Lineage:
-        feeds = self.sample.feeds
-        key = ("lineage", *(feed.shape for feed in feeds.values()))
-        return self.model.memo.get(key, lambda: Lineage(self.model, feeds))
+        return Lineage.of(self.model, self.sample.feeds, self.frame)
 
     @cached_property
     def fast_engine(self) -> CutEngine | None:

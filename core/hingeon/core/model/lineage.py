@@ -12,6 +12,7 @@ import numpy as np
 from onnx import NodeProto, TensorProto
 
 from hingeon.core.arrays import Array, Arrays, spans
+from hingeon.core.errors import RefusalError
 from hingeon.core.memo import Memo
 from hingeon.core.model.frame import Columns, Frame
 from hingeon.core.model.graph import CARRIERS, Port, attribute
@@ -19,7 +20,7 @@ from hingeon.core.model.inputs import Feed
 from hingeon.core.model.model import Model
 from hingeon.core.model.runner import no_rows_error
 from hingeon.core.model.session import Session
-from hingeon.core.model.tags import ROWS, Settled, follow
+from hingeon.core.model.tags import CONSTANT, ROWS, Settled, follow, zeroed
 
 _SPARSE_CODERS = ("OneHotEncoder", "TfIdfVectorizer")
 _MOVERS = CARRIERS | {"ArrayFeatureExtractor", "Concat", "Gather", "Slice", "Split"}
@@ -38,10 +39,24 @@ class Sources:
 
 
 class Lineage:
-    """The column-wise tensors of one model, and their values for any frame."""
+    """The column-wise tensors of one model, and their values for any frame.
 
-    def __init__(self, model: Model, feeds: Mapping[str, Feed]) -> None:
-        self._model, self.graph = model, model.graph
+    One that is `trusting` takes a product with 0 for a constant, and refuses a frame where it
+    is not.
+    """
+
+    @classmethod
+    def of(cls, model: Model, feeds: Mapping[str, Feed], frame: Frame) -> "Lineage":
+        def shared(trusting: bool) -> Lineage:
+            key = (cls, trusting, *(feed.shape for feed in feeds.values()))
+            return model.memo.get(key, lambda: cls(model, feeds, trusting))
+
+        wary = shared(False)
+        return shared(True) if wary._zeroed and wary._zeroes_hold(frame) else wary
+
+    def __init__(self, model: Model, feeds: Mapping[str, Feed], trusting: bool = False) -> None:
+        self._model, self.graph, self._trusting = model, model.graph, trusting
+        self._zeroed: list[str] = []
         self._shapes = {name: feed.shape for name, feed in feeds.items()}
         tags, first = {}, 0
         for name, feed in feeds.items():
@@ -53,6 +68,11 @@ class Lineage:
         for node in model.graph.nodes:
             if not self._settled.admits(node):
                 tags |= follow(node, tags, self._settled)
+            factor = zeroed(node, model.graph)
+            if factor in tags and node.output[0] in tags and tags[factor].shape[:1] == (ROWS,):
+                self._zeroed.append(factor)
+                if trusting:
+                    tags[node.output[0]] = np.full_like(tags[node.output[0]], CONSTANT)
         self.owners: Arrays = {
             name: tag[0] for name, tag in tags.items() if tag.shape[:1] == (ROWS,)
         }
@@ -84,7 +104,13 @@ class Lineage:
         tensor = self._model.graph.trail(tensor, frozenset({"Identity"}))[-1]
         if tensor in frame.inputs:
             return frame.inputs[tensor]
-        return frame.memo.get(tensor, lambda: self._derive(frame, tensor))
+        if self._trusting and not self._zeroes_hold(frame):
+            raise RefusalError(
+                "non_finite_prediction",
+                "Some reference rows have a missing or infinite value, which this model's graph "
+                "spreads to other features. Fill in or remove such rows.",
+            )
+        return frame.memo.get((tensor, self._trusting), lambda: self._derive(frame, tensor))
 
     def blocks(self, frame: Frame, tensor: str) -> Iterator[tuple[slice, Array]]:
         """The values of one of the graph's own tensors, a few rows at a time."""
@@ -138,6 +164,11 @@ class Lineage:
             return []
         owners = np.concatenate([self.owners[name].ravel() for name in moved])
         return moved if len(np.unique(owners)) < len(owners) else []
+
+    def _zeroes_hold(self, frame: Frame) -> bool:
+        blocks = (block for name in self._zeroed for _, block in self.blocks(frame, name))
+        key = ("finite", self._model, *self._zeroed)
+        return frame.memo.get(key, lambda: all(np.isfinite(block).all() for block in blocks))
 
     def _derive(self, frame: Frame, tensor: str) -> Columns:
         owners = self.owners[tensor].ravel()

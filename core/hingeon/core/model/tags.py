@@ -13,7 +13,7 @@ from hingeon.core.model.session import worked_out
 
 ROWS = 3
 """Of the batch that the tags stand for."""
-_CONSTANT, _MIXED = -1, -2
+CONSTANT, _MIXED = -1, -2
 _MOST_COLUMNS = 2**20
 _TO_WORDS = frozenset({"Flatten", "Identity", "StringNormalizer", "Tokenizer"})
 _ELEMENTWISE = frozenset(
@@ -67,7 +67,7 @@ def follow(node: NodeProto, tags: Arrays, settled: Settled) -> Arrays:
         if name in tags:
             operands.append(tags[name])
         elif constant is not None:
-            operands.append(np.broadcast_to(np.int32(_CONSTANT), constant.shape))
+            operands.append(np.broadcast_to(np.int32(CONSTANT), constant.shape))
         elif name:
             return {}
     try:
@@ -79,6 +79,14 @@ def follow(node: NodeProto, tags: Arrays, settled: Settled) -> Arrays:
     if tag is None or not 0 < tag.size <= ROWS * _MOST_COLUMNS or (tag == _MIXED).any():
         return {}
     return {node.output[0]: tag}
+
+
+def zeroed(node: NodeProto, graph: Graph) -> str | None:
+    """The tensor that a node multiplies by 0, as `KBinsDiscretizer`'s export does with its first
+    column to make one of ones. The product is a constant where that tensor is finite."""
+    if node.op_type != "Mul" or graph.constant_shape(node.input[-1]) not in ((), (1,)):
+        return None
+    return node.input[0] if graph.constant(node.input[-1]) == 0 else None
 
 
 def _word_counts(node: NodeProto, tags: Arrays, graph: Graph) -> Arrays:
@@ -100,6 +108,9 @@ def _apply(node: NodeProto, tags: list[Array], constants: Sequence[Array | None]
             return reduce(_combine, tags)
         case "BatchNormalization" if len(node.output) == 1 and constants[0] is None:
             return first if all(each is not None for each in constants[1:]) else None
+        case "ArgMax" if (axis := attribute(node, "axis", 0)) % first.ndim:
+            read = reduce(_combine, np.moveaxis(first, axis, 0))
+            return np.expand_dims(read, axis) if attribute(node, "keepdims", 1) else read
         case "Concat":
             return np.concatenate(tags, axis=attribute(node, "axis"))
         case "FeatureVectorizer":
@@ -147,5 +158,5 @@ def _spread(tag: Array, shape: tuple[int, ...]) -> Array:
 
 
 def _combine(one: Array, other: Array) -> Array:
-    clash = (one != other) & (one != _CONSTANT) & (other != _CONSTANT)
+    clash = (one != other) & (one != CONSTANT) & (other != CONSTANT)
     return np.where(clash | (np.minimum(one, other) == _MIXED), _MIXED, np.maximum(one, other))
