@@ -14,6 +14,7 @@ _POWER = 1e-8
 _POINT = 4e-9
 _KERNEL = 2e-9
 _VOTING = 1e-7
+_KNOTS = 6e-8  # To find the nearest among the few dozen of an isotonic calibration.
 _TREE_LEVEL = 3e-9
 _OPAQUE = 1e-6  # A guess for operators whose work follows sizes that the graph does not state.
 _FREE = ("Constant", "Identity")
@@ -47,6 +48,8 @@ def _node_cost(graph: Graph, node: NodeProto) -> float:
                 1 + _count(node, "prob_a")
             )
             return each * _count(node, "support_vectors") + summing
+        case "ArgMin":
+            return _KNOTS
         case kind if kind.startswith("TreeEnsemble"):
             nodes = _count(node, "nodes_featureids")
             ids = next((a.ints for a in node.attribute if a.name == "nodes_treeids"), None)

@@ -1,6 +1,7 @@
 """An engine made by cutting the graph into prefix, heavy nodes and tail."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from hingeon.core.engines.tail import Tail
 from hingeon.core.model.frame import Frame
 from hingeon.core.model.lineage import Lineage
 from hingeon.core.model.prediction import FOR_LOGARITHMS, Prediction
+
+T = TypeVar("T")
 
 PART_VALUES = 2**21  # Values that the parts give at a time, however wide they are.
 _TAIL_VALUES = 2**16  # Values through the tail at a time, so that they stay in the cache.
@@ -47,7 +50,7 @@ class CutEngine:
 
     def swap_cost(self, players: Sequence[Player], draws: int) -> float:
         heavy = sum(part.cost(self._places(part.input, players), draws) for part in self.parts)
-        runs = 1 if self.smooth else 1 + 2 * len(self.parts)
+        runs = 1 if self.smooth else 1 + 2 * len(self._rounds(self.parts))
         return heavy + (_SCORING_COST + runs * self.tail.cost) * (1 + len(players) * draws)
 
     def predict(self, frame: Frame, rows: slice, demand: Demand) -> Prediction:
@@ -125,11 +128,17 @@ class CutEngine:
         if slacks and demand.labels and self._reading.output is not None:
             doubtful |= doubts.near_ties(prediction, sum(slacks.values()))
         if self.tail.discontinuities.hidden(demand):
-            for name, slack in slacks.items():  # One at a time, since two votes can cancel out.
-                nudged = doubts.nudged(feeds[name], slack)
-                lower, upper = (self.tail(feeds | {name: each}, demand) for each in nudged)
+            for names in self._rounds(list(slacks)):
+                sides = zip(*(doubts.nudged(feeds[n], slacks[n]) for n in names), strict=True)
+                moved = (dict(zip(names, side, strict=True)) for side in sides)
+                lower, upper = (self.tail(feeds | each, demand) for each in moved)
                 doubtful |= doubts.jumps(lower, prediction, upper)
         return prediction, doubtful
+
+    def _rounds(self, parts: Sequence[T]) -> list[Sequence[T]]:
+        """Those that are nudged together."""
+        apart = self.tail.discontinuities.may_cancel or not parts
+        return [[part] for part in parts] if apart else [parts]
 
     def _in_strips(
         self, swap: Swap, columns: dict[str, ColumnSwap], strips: list[slice], demand: Demand

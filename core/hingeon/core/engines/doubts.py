@@ -46,13 +46,15 @@ class Discontinuities:
             elif not _guards_division(graph, node):
                 found.append((node, node.output[:]))
 
-        def before(output: str | None) -> list[str]:
+        def before(output: str | None) -> list[NodeProto]:
             needed = graph.upstream([output] if output else [])
-            return [node.op_type for node, stepped in found if not needed.isdisjoint(stepped)]
+            return [node for node, stepped in found if not needed.isdisjoint(stepped)]
 
-        self._in_scores = reading.output is None or bool(before(reading.output))
-        labels = before(reading.label)
-        self._in_labels = len(labels) > 1 or not set(labels) <= _CHOICES
+        scores, labels = before(reading.output), before(reading.label)
+        self._in_scores = reading.output is None or bool(scores)
+        self._in_labels = len(labels) > 1 or any(node.op_type not in _CHOICES for node in labels)
+        self.may_cancel = not all(_finds_knot(graph, node) for node in (*scores, *labels))
+        """Whether two steps may hide each other, as two votes do."""
 
     def hidden(self, demand: Demand) -> bool:
         """Whether there are steps other than the last choice of a class, which the scores show."""
@@ -62,6 +64,12 @@ class Discontinuities:
 def _is_continuous(node: NodeProto) -> bool:
     kept = attribute(node, "to", TensorProto.FLOAT) in (TensorProto.FLOAT, TensorProto.DOUBLE)
     return node.op_type in _CONTINUOUS and kept
+
+
+def _finds_knot(graph: Graph, node: NodeProto) -> bool:
+    """Isotonic calibration takes the nearest knot's value. Its steps all differ in height."""
+    origin = graph.origin(node.input[0]) if node.op_type == "ArgMin" else None
+    return origin is not None and origin.op_type == "Abs"
 
 
 def _guards_division(graph: Graph, node: NodeProto) -> bool:
