@@ -24,7 +24,6 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier
 
 from hingeon.core import explain
-from hingeon.core.errors import RefusalError
 from hingeon.core.library import as_model
 from tests.graphs import export, graph
 from tests.oracle import ExportedClassifier, ExportedRegressor
@@ -269,7 +268,35 @@ def test_a_gap_that_the_export_of_bins_spreads_to_other_features_is_followed():
         assert assert_matches(oracle, x, GRAPE, "neg_log_loss", model).results[0].engine == engine
 
 
-def test_such_a_gap_in_reference_rows_is_refused():
-    method = {"method": "shap", "background": (id_ := "dataset_" + "0" * 32)}
-    with pytest.raises(RefusalError, match="spreads to other features"):
-        explain(binned(), WINE, GRAPE, methods=[method], uploads={id_: with_gaps()})
+def test_so_is_one_in_a_background():
+    method = {"method": "shap", "background": (id_ := "dataset_" + "0" * 32), "rows": 3}
+    fields = {"methods": [method], "uploads": {id_: with_gaps()}}
+    ours, plain = (explain(binned(), WINE, engine=e, **fields) for e in ("auto", "onnxruntime"))
+    assert ours.results[0].bulk == plain.results[0].bulk
+
+
+def test_the_feature_that_spreads_gaps_is_never_called_unused():
+    bins = preprocessing.KBinsDiscretizer(4, encode="ordinal", quantile_method="linear")
+    model = make_pipeline(bins, DecisionTreeRegressor(max_depth=1)).fit(WINE, WINE[:, 1])
+    findings = explain(export(model, WINE), WINE, WINE[:, 1]).findings
+    [unused] = (each.features for each in findings if each.code == "unused_feature")
+    assert unused == [f"x[{at}]" for at in range(2, 13)]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [preprocessing.KBinsDiscretizer(4, encode="onehot-dense", quantile_method="linear")],
+        [preprocessing.Binarizer(), preprocessing.OneHotEncoder(sparse_output=False)],
+    ],
+)
+def test_a_number_that_the_model_puts_in_bins_is_still_a_number(steps):
+    x = np.random.default_rng(0).normal(1, 1, (300, 3)).astype(np.float32)
+    native = make_pipeline(*steps, linear_model.Ridge()).fit(x, x.sum(axis=1))
+    methods = [{"method": "partial_dependence"}, {"method": "occlusion", "rows": "all"}]
+    curves, occluded = (r.bulk for r in explain(export(native, x), x, methods=methods).results)
+    for curve in curves.curves:
+        assert curve["grid"].max() > np.percentile(x, 90)
+    typical = np.c_[x[:, :2], np.full(len(x), x[:, 2].mean())]
+    drops = native.predict(x) - native.predict(typical)
+    np.testing.assert_allclose(occluded["values"][:, 2, 0], drops, atol=1e-5)

@@ -24,6 +24,12 @@ def even_spans(count: int, most: int) -> Iterator[slice]:
     return spans(count, math.ceil(count / max(math.ceil(count / max(most, 1)), 1)))
 
 
+def grouped(groups: Array, count: int) -> tuple[Array, Array]:
+    """`order` and `starts`, where group g of `count` lies at `order[starts[g] : starts[g + 1]]`."""
+    order = np.argsort(groups, kind="stable")
+    return order, np.searchsorted(groups[order], np.arange(count + 1))
+
+
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:
     """Zeros that start at a cache line, so that a kernel's vectors never straddle two."""
     size = math.prod(shape)

@@ -103,7 +103,8 @@ class Study:
 
     @cached_property
     def lineage(self) -> Lineage:
-        return Lineage.of(self.model, self.sample.feeds, self.frame)
+        alone = not any(isinstance(each, Table) for each in self.uploads.values())
+        return Lineage.of(self.model, self.sample.feeds, self.sample.whole if alone else None)
 
     @cached_property
     def fast_engine(self) -> CutEngine | None:

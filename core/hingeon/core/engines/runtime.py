@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from hingeon.core.arrays import Array, Arrays, spans
+from hingeon.core.arrays import Array, Arrays, grouped, spans
 from hingeon.core.engines.base import Demand, Player, Stacks, Swap
 from hingeon.core.engines.twins import MOST_DRAWS, bits, run_distinct
 from hingeon.core.model.frame import Frame
@@ -78,14 +78,14 @@ class RuntimeEngine:
         for at, player in enumerate(swap.players):
             player_of[list(player)] = at
         owned = {
-            name: _columns_by_player(player_of[columns.owners], len(swap.players))
+            name: grouped(player_of[columns.owners], len(swap.players))
             for name, columns in swap.source.inputs.items()
         }
         for batch in spans(len(cells), self.runner.best_batch):
             receivers = swap.rows.start + rows[batch]
             tensors, changed = swap.frame.tensors(receivers), np.zeros(len(receivers), bool)
             for name, columns in swap.source.inputs.items():
-                place = cell, column = _runs(*owned[name], players[batch])
+                place = cell, column = _columns_of(players[batch], *owned[name])
                 given = columns.values[donors[batch][cell], column]
                 changed[cell[bits(tensors[name][place]) != bits(given)]] = True
                 tensors[name][place] = given
@@ -106,14 +106,8 @@ class RuntimeEngine:
         return Prediction(self.reading, outputs)
 
 
-def _columns_by_player(players: Array, count: int) -> tuple[Array, Array]:
-    """From each column's player or -1: the columns in their order, and where each one's start."""
-    order = np.argsort(players, kind="stable")
-    return order, np.searchsorted(players[order], np.arange(count + 1))
-
-
-def _runs(values: Array, starts: Array, wanted: Array) -> tuple[Array, Array]:
-    """The wanted runs of values end to end, after each value's position in `wanted`."""
-    ends = np.cumsum(lengths := starts[wanted + 1] - starts[wanted])
-    whose = np.repeat(np.arange(len(wanted)), lengths)
-    return whose, values[np.arange(ends[-1]) + (starts[wanted + 1] - ends)[whose]]
+def _columns_of(players: Array, order: Array, starts: Array) -> tuple[Array, Array]:
+    """Each column of each of these players, from `grouped`: its player's position, and itself."""
+    ends = np.cumsum(widths := starts[players + 1] - starts[players])
+    whose = np.repeat(np.arange(len(players)), widths)
+    return whose, order[np.arange(ends[-1]) + (starts[players + 1] - ends)[whose]]

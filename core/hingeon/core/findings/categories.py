@@ -13,6 +13,7 @@ from hingeon.core.results import Finding
 from hingeon.core.study import Study
 
 _KNOWN_LEVELS = ("cats_strings", "cats_int64s", "keys_strings", "keys_int64s", "keys_floats")
+_BINNING = ("ArgMax", "Binarizer", "Ceil", "Floor", "Round", "Sign")
 _MAPPED_TO = ("values_int64s", "values_floats", "values_strings")
 
 
@@ -52,10 +53,19 @@ def categorical(study: Study) -> set[int]:
     for columns in study.frame.inputs.values():
         found.update(columns.owners.tolist() if columns.given.dtype.kind in "bO" else ())
     for tensor, _ in _look_ups(study):
-        found.update(study.lineage.owners[tensor].ravel().tolist())
-    for _, part in tree_parts(study):
-        found.update(study.lineage.owners[part.input].ravel()[list(part.tested_levels)].tolist())
+        found |= {*study.lineage.owners[tensor].ravel().tolist()} - _binned(study, tensor)
+    for node, part in tree_parts(study):
+        tested = study.lineage.owners[part.input].ravel()[list(part.tested_levels)]
+        found |= {*tested.tolist()} - _binned(study, node.input[0])
     return found - {-1}
+
+
+def _binned(study: Study, tensor: str) -> set[int]:
+    """The features that reach a tensor as a bin's number. The bins are levels, but they are not."""
+    graph, owners = study.model.graph, study.lineage.owners
+    steps = graph.upstream([tensor]) & graph.producers.keys() & owners.keys()
+    bins = (name for name in steps if graph.producers[name].op_type in _BINNING)
+    return {feature for name in bins for feature in owners[name].ravel().tolist()}
 
 
 def _look_ups(study: Study) -> Iterator[tuple[str, Array]]:

@@ -45,7 +45,7 @@ def _used(study: Study) -> Array:
     # Where rows interact, one row's lineage does not tell the whole story.
     if study.runtime.runner.rows_interact or not study.frame.inputs.keys() <= owners.keys():
         return np.ones(len(study.features), bool)
-    reached = [owners[name].ravel() for name in outputs if name in owners]
+    reached = [owners[name].ravel() for name in (*outputs, *study.lineage.erased) if name in owners]
     mixed = graph.upstream(outputs, owners) - owners.keys()
     for node in graph.nodes:
         if node.op_type == "Shape" or mixed.isdisjoint(node.output):

@@ -117,13 +117,15 @@ def _with_relus_merged(nodes: list[NodeProto]) -> list[NodeProto]:
 
 
 def _convolution(node: NodeProto, kernel: Array, bias: Array | float = 0.0) -> _Work:
-    made, _, *sizes = kernel.shape
+    made, taken, *sizes = kernel.shape
     weights = aligned_copy(direct.blocked(np.moveaxis(kernel, (0, 1), (-1, -2))))
     biases = np.full(made, bias, np.float32)
     floor = np.float32(0 if node.op_type == "ConvRelu" else -np.inf)
     axes, by_winograd = cache(partial(axes_of, node)), suits_winograd(node, kernel)
 
     def convolve(x: Array) -> Array:
+        if x.shape[-1] != taken:  # The kernels check no bounds.
+            raise ValueError("the weights do not fit the channels")
         if by_winograd:
             sums = np.empty((*x.shape[:-1], made), x.dtype)
             winograd.convolve(np.ascontiguousarray(x), weights, sums)

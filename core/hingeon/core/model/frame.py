@@ -17,7 +17,7 @@ class Columns:
     """A tensor as (rows, columns), where each column depends on one feature at most."""
 
     given: Array
-    """The values, perhaps inside a mapped zip file, where they need not lie at even addresses."""
+    """Perhaps inside a mapped zip file, and so unaligned, which only NumPy may be given."""
     owners: Array
     """Each column's feature, or -1 for a constant."""
     memo: Memo = field(default_factory=Memo)
@@ -30,6 +30,7 @@ class Columns:
 
     @cached_property
     def values(self) -> Array:
+        """All of them, copied once if they are unaligned."""
         return self.at(slice(None))
 
     def at(self, rows: Rows) -> Array:

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 from onnx import NodeProto, TensorProto
 
-from hingeon.core.arrays import Array, Arrays, spans
+from hingeon.core.arrays import Array, Arrays, grouped, spans
 from hingeon.core.errors import RefusalError
 from hingeon.core.memo import Memo
 from hingeon.core.model.frame import Columns, Frame
@@ -20,7 +20,7 @@ from hingeon.core.model.inputs import Feed
 from hingeon.core.model.model import Model
 from hingeon.core.model.runner import no_rows_error
 from hingeon.core.model.session import Session
-from hingeon.core.model.tags import CONSTANT, ROWS, Settled, follow, zeroed
+from hingeon.core.model.tags import CONSTANT, ROWS, Settled, erased, follow
 
 _SPARSE_CODERS = ("OneHotEncoder", "TfIdfVectorizer")
 _MOVERS = CARRIERS | {"ArrayFeatureExtractor", "Concat", "Gather", "Slice", "Split"}
@@ -41,22 +41,24 @@ class Sources:
 class Lineage:
     """The column-wise tensors of one model, and their values for any frame.
 
-    One that is `trusting` takes a product with 0 for a constant, and refuses a frame where it
-    is not.
+    One that is `trusting` takes `x * 0 + 1` for a constant, and refuses a frame where it is not.
     """
 
     @classmethod
-    def of(cls, model: Model, feeds: Mapping[str, Feed], frame: Frame) -> "Lineage":
+    def of(cls, model: Model, feeds: Mapping[str, Feed], frame: Frame | None) -> "Lineage":
+        """As trusting as the frame allows, which should hold all real rows that will be used."""
+
         def shared(trusting: bool) -> Lineage:
             key = (cls, trusting, *(feed.shape for feed in feeds.values()))
             return model.memo.get(key, lambda: cls(model, feeds, trusting))
 
         wary = shared(False)
-        return shared(True) if wary._zeroed and wary._zeroes_hold(frame) else wary
+        return shared(True) if wary.erased and frame and wary._erases_well(frame) else wary
 
     def __init__(self, model: Model, feeds: Mapping[str, Feed], trusting: bool = False) -> None:
         self._model, self.graph, self._trusting = model, model.graph, trusting
-        self._zeroed: list[str] = []
+        self.erased: list[str] = []
+        """Each such `x`."""
         self._shapes = {name: feed.shape for name, feed in feeds.items()}
         tags, first = {}, 0
         for name, feed in feeds.items():
@@ -68,9 +70,9 @@ class Lineage:
         for node in model.graph.nodes:
             if not self._settled.admits(node):
                 tags |= follow(node, tags, self._settled)
-            factor = zeroed(node, model.graph)
-            if factor in tags and node.output[0] in tags and tags[factor].shape[:1] == (ROWS,):
-                self._zeroed.append(factor)
+            x = erased(node, model.graph)
+            if x in tags and node.output[0] in tags and tags[x].shape[:1] == (ROWS,):
+                self.erased.append(x)
                 if trusting:
                     tags[node.output[0]] = np.full_like(tags[node.output[0]], CONSTANT)
         self.owners: Arrays = {
@@ -92,10 +94,8 @@ class Lineage:
         """For each feature, the positions of its columns in a column-wise tensor."""
 
         def group() -> list[Array]:
-            owners = self.owners[tensor].ravel()
-            order = np.argsort(owners, kind="stable")
-            starts = np.searchsorted(owners[order], np.arange(self._feature_count))
-            return np.split(order, starts)[1:]
+            order, starts = grouped(self.owners[tensor].ravel(), self._feature_count)
+            return np.split(order, starts[:-1])[1:]
 
         return self.memo.get(tensor, group)
 
@@ -104,11 +104,11 @@ class Lineage:
         tensor = self._model.graph.trail(tensor, frozenset({"Identity"}))[-1]
         if tensor in frame.inputs:
             return frame.inputs[tensor]
-        if self._trusting and not self._zeroes_hold(frame):
+        if self._trusting and not self._erases_well(frame):
             raise RefusalError(
                 "non_finite_prediction",
-                "Some reference rows have a missing or infinite value, which this model's graph "
-                "spreads to other features. Fill in or remove such rows.",
+                "Some of the values that this method tries are missing or infinite by the time "
+                "that the model puts them in bins. Narrow the grid, or choose another baseline.",
             )
         return frame.memo.get((tensor, self._trusting), lambda: self._derive(frame, tensor))
 
@@ -165,10 +165,12 @@ class Lineage:
         owners = np.concatenate([self.owners[name].ravel() for name in moved])
         return moved if len(np.unique(owners)) < len(owners) else []
 
-    def _zeroes_hold(self, frame: Frame) -> bool:
-        blocks = (block for name in self._zeroed for _, block in self.blocks(frame, name))
-        key = ("finite", self._model, *self._zeroed)
-        return frame.memo.get(key, lambda: all(np.isfinite(block).all() for block in blocks))
+    def _erases_well(self, frame: Frame) -> bool:
+        def finite() -> bool:
+            blocks = (block for name in self.erased for _, block in self.blocks(frame, name))
+            return all(np.isfinite(block).all() for block in blocks)
+
+        return frame.memo.get((erased, self._model), finite)
 
     def _derive(self, frame: Frame, tensor: str) -> Columns:
         owners = self.owners[tensor].ravel()

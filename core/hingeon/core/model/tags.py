@@ -81,12 +81,17 @@ def follow(node: NodeProto, tags: Arrays, settled: Settled) -> Arrays:
     return {node.output[0]: tag}
 
 
-def zeroed(node: NodeProto, graph: Graph) -> str | None:
-    """The tensor that a node multiplies by 0, as `KBinsDiscretizer`'s export does with its first
-    column to make one of ones. The product is a constant where that tensor is finite."""
-    if node.op_type != "Mul" or graph.constant_shape(node.input[-1]) not in ((), (1,)):
-        return None
-    return node.input[0] if graph.constant(node.input[-1]) == 0 else None
+def erased(node: NodeProto, graph: Graph) -> str | None:
+    """The `x` of a node that ends `x * 0 + 1`, which is a constant where `x` is finite.
+    `KBinsDiscretizer`'s export makes a column of ones so, from its first feature."""
+
+    def operand(step: NodeProto | None, kind: str, number: int) -> str | None:
+        if step is None or step.op_type != kind or len(step.input) != 2:
+            return None
+        single = graph.constant_shape(step.input[1]) in ((), (1,))
+        return step.input[0] if single and graph.constant(step.input[1]) == number else None
+
+    return operand(graph.producers.get(operand(node, "Add", 1) or ""), "Mul", 0)
 
 
 def _word_counts(node: NodeProto, tags: Arrays, graph: Graph) -> Arrays:
