@@ -27,11 +27,12 @@ class Pool:
         self._busy: set[Runner] = set()
         self._spare: Runner | None = None
         self._last_used = -math.inf
+        self._readied: ForkServer | None = None
 
     @property
     def warm(self) -> bool:
-        """Whether new runners start with every kernel loaded."""
-        return self._server.warm
+        """Whether new runners start with every kernel loaded, and the first has rehearsed."""
+        return self._readied is self._server
 
     def build(self) -> str:
         """Wait until runners can be made, and name their code."""
@@ -109,15 +110,15 @@ class Pool:
 
         self.evict(surplus)
         self.build()
-        cold = not self.warm
-        if cold and not self._server.warm_up():
+        cold, server = not self.warm, self._server
+        if not (server.warm or server.warm_up()):
             return
         spare = self._fork()
         quiet = not self._busy and time.monotonic() > self._last_used + _QUIET_SECONDS
         if quiet and not spare.rehearsed:
             spare.rehearse()
         with self._lock:
-            self._spare = spare
+            self._spare, self._readied = spare, server
         if cold:
             log.info("worker ready", slots=self._settings.workers)
 
