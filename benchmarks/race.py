@@ -97,16 +97,20 @@ def _peer_at_its_best(race: Race) -> tuple[str, int, float, np.ndarray]:
         trials[name] = timed(lambda peer=peer: peer(rows, trial_repeats))[0]
     best = min(trials, key=trials.__getitem__)
     seconds = trials[best] * race.repeats / trial_repeats
-    while True:
-        rows = min(max(math.ceil(rows * 1.3 * PEER_SECONDS / seconds), 200), len(race.x))
-        seconds, means = timed(lambda n=rows: peers[best](n, race.repeats))
-        if seconds >= PEER_SECONDS or rows == len(race.x):
-            break
+
+    def in_full(name: str, rows: int, seconds: float) -> tuple[str, int, float, np.ndarray]:
+        while True:
+            rows = min(max(math.ceil(rows * 1.3 * PEER_SECONDS / seconds), 200), len(race.x))
+            seconds, means = timed(lambda n=rows: peers[name](n, race.repeats))
+            if seconds >= PEER_SECONDS or rows == len(race.x):
+                return name, rows, seconds, means
+
+    _, rows, seconds, _ = run = in_full(best, rows, seconds)
     # A brief trial is mostly the fixed cost of several processes, which a full job may repay.
     shared = best.replace("n_jobs=1", f"n_jobs={CORES}")
-    if shared != best and (run := timed(lambda: peers[shared](rows, race.repeats)))[0] < seconds:
-        return shared, rows, *run
-    return best, rows, seconds, means
+    if shared != best and (less := timed(lambda: peers[shared](rows, race.repeats))[0]) < seconds:
+        return in_full(shared, rows, less)
+    return run
 
 
 def _peers(race: Race) -> dict[str, Callable[[int, int], np.ndarray]]:

@@ -111,10 +111,10 @@ _JOBS: dict[str, Callable[[], Fitted]] = {
     ),
     "TF-IDF into logistic": partial(_texts, LogisticRegression()),
     "TF-IDF into a forest": partial(_texts, _forest()),
-    "60 classes, logistic": partial(_classes, LogisticRegression()),
-    "60 classes, logistic, accuracy": partial(_classes, LogisticRegression()),
+    "60 classes, logistic": partial(_classes, LogisticRegression(), 60, 120_000),
+    "60 classes, logistic, accuracy": partial(_classes, LogisticRegression(), 60, 120_000),
     "10 classes, logistic": partial(_classes, LogisticRegression(), 10, 200_000),
-    "10 classes, logistic, accuracy": partial(_classes, LogisticRegression(), 10, 200_000),
+    "10 classes, logistic, accuracy": partial(_classes, LogisticRegression(), 10, 300_000),
     "20 classes, one against the rest": partial(
         _classes, OneVsRestClassifier(LogisticRegression()), 20, 100_000
     ),
