@@ -39,10 +39,9 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> Arra
 
 
 def aligned_copy(values: Array) -> Array:
-    """In C order, and read-only."""
+    """In C order."""
     copy = aligned_zeros(values.shape, values.dtype)
     copy[...] = values
-    copy.flags.writeable = False
     return copy
 
 

@@ -172,7 +172,8 @@ class Study:
     def scoring_swapper(self) -> Swapper:
         """Its predictions are good for this study's scorers, and for nothing else."""
         swapper = replace(self.swapper(self.demand), engine=self.scoring_engine)
-        return replace(swapper, width=len(BRIEF)) if self.engine_choice.brief else swapper
+        width = len(BRIEF) if any(scorer.uses != "labels" for scorer in self.scorers) else 1
+        return replace(swapper, width=width) if self.engine_choice.brief else swapper
 
     def require_finite(self, prediction: Prediction, rows: slice) -> None:
         """Refuse (rows,) predictions with NaN in them: their labels mean nothing either."""

@@ -8,6 +8,8 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
+from hingeon.core.arrays import Array
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 unsigned = np.uint64
@@ -38,6 +40,14 @@ def inlined(function: Function) -> Function:
     """A kernel's helper that is too short to be worth a call. It neither makes nor returns an
     array, so it need not count references, which takes longer than most helpers do."""
     return cast(Function, numba.njit(forceinline=True, error_model="numpy", _nrt=False)(function))
+
+
+@kernel
+def aligned(rows: int, columns: int, like: Array) -> Array:
+    """`arrays.aligned_zeros` for kernels, with another array's type."""
+    spare = np.zeros(rows * columns + 64, like.dtype)
+    start = -np.int64(spare.ctypes.data) % 64 // spare.itemsize
+    return spare[start : start + rows * columns].reshape(rows, columns)
 
 
 @kernel

@@ -13,6 +13,7 @@ from hingeon.core.engines.lanes import (
     load,
     magnitude,
     multiply_add,
+    prefetch,
     splat,
     store,
     where,
@@ -120,6 +121,7 @@ def judge(scores: Array, least: Any, asked: Asked, briefs: Briefs, swap: int, fi
         store(briefs.given, cell, given / total)
         store(briefs.others, cell, others / (total * total))
     store(briefs.labels, cell, winner)
+    prefetch(briefs.labels, cell + 2 * TILE - 1)  # Swaps are too many for the processor to follow.
 
 
 @inlined

@@ -9,7 +9,7 @@ from onnx import NodeProto
 
 from hingeon.core.arrays import Array, Floats
 from hingeon.core.engines.base import MOST_DRAWS
-from hingeon.core.engines.jit import inlined, kernel, unsigned
+from hingeon.core.engines.jit import aligned, inlined, kernel, unsigned
 from hingeon.core.engines.judging import TILE, Asked, Briefs, judge
 from hingeon.core.engines.lanes import (
     above,
@@ -135,7 +135,7 @@ class _Tile(NamedTuple):
 def _swap_sums(swap: Packed, weights: Floats, bias: Floats, own: Array, swapped: Array) -> None:
     count, draws, width, cells = len(own), len(swap.donors), len(bias), swapped.ravel()
     tile, slopes = _tile_for(swap, width), weights[swap.places]
-    results = np.empty((width, TILE), own.dtype)
+    results = aligned(width, TILE, own)
     for first in range(0, count, TILE):
         rows = min(TILE, count - first)
         _hold(tile, swap, first, weights, bias)
@@ -169,7 +169,7 @@ def _swap_sums(swap: Packed, weights: Floats, bias: Floats, own: Array, swapped:
 def _swap_briefs(swap: Packed, weights: Floats, bias: Floats, asked: Asked, briefs: Briefs) -> None:
     draws, width = len(swap.donors), len(bias)
     tile, slopes = _tile_for(swap, width), weights[swap.places]
-    scores = np.empty((width, TILE), np.float32)
+    scores = aligned(width, TILE, briefs.given)
     for first in range(0, len(swap.values), TILE):
         _hold(tile, swap, first, weights, bias)
         _score(tile, swap, slopes, 0, 0, scores)
@@ -187,9 +187,9 @@ def _swap_briefs(swap: Packed, weights: Floats, bias: Floats, asked: Asked, brie
 
 @kernel
 def _tile_for(swap: Packed, width: int) -> _Tile:
-    held = np.empty((swap.values.shape[1], TILE), swap.values.dtype)
-    offered = np.empty((len(swap.places), TILE), swap.values.dtype)
-    return _Tile(held, np.empty((width, TILE)), offered)
+    held = aligned(swap.values.shape[1], TILE, swap.values)
+    offered = aligned(len(swap.places), TILE, swap.values)
+    return _Tile(held, aligned(width, TILE, np.empty(0)), offered)
 
 
 @inlined

@@ -84,7 +84,9 @@ def _large_values(tensor: TensorProto, raw: memoryview | None) -> Array | None:
         stated = stated.reshape(tensor.dims)
     except ValueError:
         return None  # onnxruntime says what is wrong with it.
-    return aligned_copy(stated)
+    values = aligned_copy(stated)
+    values.flags.writeable = False
+    return values
 
 
 def _is_external(tensor: TensorProto) -> bool:

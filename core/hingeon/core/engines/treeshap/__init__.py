@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from hingeon.core.arrays import Array, Floats, aligned_zeros, even_spans
+from hingeon.core.arrays import Array, Floats, aligned_copy, aligned_zeros, even_spans
 from hingeon.core.engines.trees.cover import cover
 from hingeon.core.engines.trees.forest import LEAF, Forest
 from hingeon.core.engines.treeshap import pairs, quadrature, tables
@@ -123,7 +123,7 @@ class TreeGame:
             rules = _gauss_rules(int(paths.steps["most"].max()))
             padded = _by_column(codes, np.zeros((spare, codes.shape[1]), codes.dtype))
             quadrature.add_by_quadrature(paths, ratios, rules, padded, weight, values, crossed)
-        return Sums(*(np.ascontiguousarray(each[..., :count]) for each in (values, crossed)))
+        return Sums(*(aligned_copy(each[..., :count]) for each in (values, crossed)))
 
     def _followed(self, donors: Array) -> Iterator[Floats]:
         for donor in donors:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hingeon.core.arrays import Array, Floats
-from hingeon.core.engines.jit import inlined, kernel, unsigned
+from hingeon.core.engines.jit import aligned, inlined, kernel, unsigned
 from hingeon.core.engines.lanes import load, store, zipped
 from hingeon.core.engines.trees.forest import LEAF
 from hingeon.core.engines.treeshap.paths import Paths, apply_test
@@ -54,7 +54,7 @@ def add_by_tables(
     steps, rows = paths.steps, sums.shape[2]
     passes, strays = np.zeros((2, paths.depth, codes.shape[1]), np.uint8)
     path = np.empty(paths.depth, np.int64)
-    (table, leaf_table), places = np.zeros((2, _SETS * SLOTS)), np.empty(SLOTS, np.int64)
+    (table, leaf_table), places = aligned(2, _SETS * SLOTS, sums), np.empty(SLOTS, np.int64)
     room = _Room(
         np.empty((SLOTS + 1, _SETS), np.uint8),
         np.empty((3, SLOTS + 1), np.int64),
