@@ -95,14 +95,14 @@ def _average_precision(curve: Floats, sloped: bool) -> float:
         area += recall * precision
         if sloped:
             raised += recall * inverse
-            lowered += recall * inverse * precision
-            curve[step, 0], curve[step, 1] = precision * scale + raised - lowered, -lowered
+            lowered -= recall * precision * inverse
+            curve[step, 0], curve[step, 1] = precision * scale + raised + lowered, lowered
     curve[0, 0] = -area * scale
     return area
 
 
 @kernel
-def _add_influences(
+def _write_influences(
     slopes: Floats, step_of: Array, signed: Floats, factor: float, influences: Floats
 ) -> None:
     """In strips, so that only the looking up is done one row at a time."""
@@ -110,20 +110,20 @@ def _add_influences(
     of_hits, of_misses = slopes[0]
     for start in range(0, len(signed), _STRIP):
         some = slice(start, start + _STRIP)
-        steps, weights, sums = step_of[some], signed[some], influences[some]
+        steps, weights, some_rows = step_of[some], signed[some], influences[some]
         for row in range(len(steps)):
             places[row] = 2 * steps[row] + (weights[row] < 0)
         for row in range(len(steps)):
             found[row] = flat[places[row]]
         for row in range(len(steps)):
             common = of_misses if weights[row] < 0 else of_hits
-            sums[row] += (found[row] + common) * abs(weights[row]) * factor
+            some_rows[row] = (found[row] + common) * abs(weights[row]) * factor
 
 
 def _areas(
     precision: bool, contest: _Contest, prediction: Prediction, influences: Floats | None
 ) -> Floats:
-    """Each draw's area. Its share of each row's influence is added to `influences`."""
+    """Each draw's area. Its share of the influence of each of its rows is put in `influences`."""
     draws = np.ascontiguousarray(prediction.column(contest.position)[:, contest.rows])
     count, signed = len(contest.signed), contest.signed
     mask = 2 ** count.bit_length() - 1
@@ -139,9 +139,8 @@ def _areas(
         area = _average_precision if precision else _auc
         areas[draw] = area(curve[: last + 1], influences is not None)
         if influences is not None:
-            among = influences[draw, contest.rows]
-            _add_influences(curve, step_of, signed, contest.share * influences.shape[1], among)
-            influences[draw, contest.rows] = among
+            factor = contest.share * prediction.raw.shape[1]
+            _write_influences(curve, step_of, signed, factor, influences[draw])
     return areas
 
 
@@ -163,8 +162,14 @@ def _averaged(
         return np.asarray(np.sum(areas, axis=0))
 
     def influences(prediction: Prediction) -> tuple[Floats, Floats]:
-        each = np.zeros(prediction.raw.shape[:2])
-        areas = np.array([_areas(precision, contest, prediction, each) for contest in contests()])
+        alone, found = len(sides) == 1, []  # A contest that is alone has all the rows.
+        each = (np.empty if alone else np.zeros)(prediction.raw.shape[:2])
+        for contest in contests():
+            own = each if alone else np.empty((len(each), len(contest.signed)))
+            found.append(_areas(precision, contest, prediction, own))
+            if not alone:
+                each[:, contest.rows] += own
+        areas = np.array(found)
         mean = np.sum(
             [size / sum(sizes) * area for size, area in zip(sizes, areas, strict=True)], 0
         )
