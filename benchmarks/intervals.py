@@ -15,7 +15,7 @@ from benchmarks import reliance, tables
 from benchmarks.harness import Hingeon, hingeon, parquet, print_row, timed
 from tests.graphs import export
 
-_RUNS = 21
+_RUNS = 61
 _MOST_ADDED = 0.2
 
 

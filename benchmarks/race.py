@@ -1,11 +1,9 @@
 """Permutation importance over HTTP against scikit-learn at its best, on the same cores."""
 
 import math
-import pickle
 import statistics
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -43,7 +41,7 @@ class Race:
 
 def run_races(races: Iterable[Race]) -> None:
     columns = ["Job", "Rows × features", "Repeats", "Fastest peer", "Peer", "Hingeon", "Ratio"]
-    print_row([*columns, "Floor", "With upload", "Peer with loading", "Largest gap"], header=True)
+    print_row([*columns, "Floor", "With upload", "Largest gap"], header=True)
     with hingeon() as service:
         for race in races:
             print_row(_race(service, race))
@@ -77,7 +75,6 @@ def _race(service: Hingeon, race: Race) -> list[object]:
         f"**{ratio:.1f}×**",
         f"{race.floor:g}×" + ("" if ratio >= race.floor else " MISSED"),
         f"{upload_seconds + first_seconds:.2f} s",
-        f"{peer_seconds + timed(partial(pickle.loads, pickle.dumps(race.native)))[0]:.1f} s",
         f"{gap:.0e}",
     ]
 

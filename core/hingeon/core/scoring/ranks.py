@@ -121,9 +121,12 @@ def _write_influences(
 
 
 def _areas(
-    precision: bool, contest: _Contest, prediction: Prediction, influences: Floats | None
-) -> Floats:
-    """Each draw's area. Its share of the influence of each of its rows is put in `influences`."""
+    precision: bool, contest: _Contest, prediction: Prediction, sloped: bool
+) -> tuple[Floats, Floats]:
+    """Each draw's area and, if `sloped`, the contest's share of each of its rows' influence.
+
+    Those overwrite the scores, which are still in the cache.
+    """
     draws = np.ascontiguousarray(prediction.column(contest.position)[:, contest.rows])
     count, signed = len(contest.signed), contest.signed
     mask = 2 ** count.bit_length() - 1
@@ -137,11 +140,11 @@ def _areas(
             keys = keys[np.argsort(-scores[keys], kind="stable")]  # Quick, being nearly in order.
             last = _steps(scores, keys, mask, signed, curve, step_of)
         area = _average_precision if precision else _auc
-        areas[draw] = area(curve[: last + 1], influences is not None)
-        if influences is not None:
+        areas[draw] = area(curve[: last + 1], sloped)
+        if sloped:
             factor = contest.share * prediction.raw.shape[1]
-            _write_influences(curve, step_of, signed, factor, influences[draw])
-    return areas
+            _write_influences(curve, step_of, signed, factor, scores)
+    return areas, draws
 
 
 def _averaged(
@@ -158,17 +161,17 @@ def _averaged(
             yield _Contest(side[0], rows, signed, size / sum(sizes))
 
     def scores(prediction: Prediction) -> Floats:
-        areas = [c.share * _areas(precision, c, prediction, None) for c in contests()]
+        areas = [c.share * _areas(precision, c, prediction, False)[0] for c in contests()]
         return np.asarray(np.sum(areas, axis=0))
 
     def influences(prediction: Prediction) -> tuple[Floats, Floats]:
-        alone, found = len(sides) == 1, []  # A contest that is alone has all the rows.
-        each = (np.empty if alone else np.zeros)(prediction.raw.shape[:2])
+        if len(sides) == 1:  # A contest that is alone has all the rows.
+            return _areas(precision, next(contests()), prediction, True)
+        each, found = np.zeros(prediction.raw.shape[:2]), []
         for contest in contests():
-            own = each if alone else np.empty((len(each), len(contest.signed)))
-            found.append(_areas(precision, contest, prediction, own))
-            if not alone:
-                each[:, contest.rows] += own
+            area, own = _areas(precision, contest, prediction, True)
+            each[:, contest.rows] += own
+            found.append(area)
         areas = np.array(found)
         mean = np.sum(
             [size / sum(sizes) * area for size, area in zip(sizes, areas, strict=True)], 0
