@@ -80,27 +80,36 @@ def drop_column():
     return x, y, linear([1] * 10), {}, peer
 
 
-def null_importance():
-    x, y = table(500, 10)
+def null_importance(rows, n_shuffles):
+    x, y = table(rows, 10)
 
     def shares(at):
         order = np.random.RandomState([0, at]).permutation(len(y)) if at else slice(None)
         return RandomForestRegressor(random_state=0).fit(x, y[order]).feature_importances_
 
     def peer():
-        observed, *null = everywhere()(map(delayed(shares), range(20)))
+        observed, *null = everywhere()(map(delayed(shares), range(1 + n_shuffles)))
         return observed - np.mean(null, axis=0)
 
-    return x, y, linear([1] * 10), {"n_shuffles": 19}, peer
+    return x, y, linear([1] * 10), {"n_shuffles": n_shuffles}, peer
+
+
+CASES = [
+    (coefficients,),
+    (impurity,),
+    (drop_column,),
+    (null_importance, 500, 19),
+    (null_importance, 5000, 5),
+]
 
 
 def main(words):
     print_row(["Method", "Rows × features", "Hingeon", "Peer", "Ratio", "Largest gap"], header=True)
     with hingeon() as service:
-        for case in (coefficients, impurity, drop_column, null_importance):
+        for case, *sizes in CASES:
             if words and case.__name__ not in words:
                 continue
-            x, y, model, options, peer = case()
+            x, y, model, options, peer = case(*sizes)
             ids = service.store(model, parquet(pd.DataFrame(x).add_prefix("f").assign(y=y)))
             methods = [{"method": case.__name__, **options}]
             ours = partial(service.run, **ids, target="y", methods=methods)
