@@ -83,12 +83,14 @@ def results(
     """
     runs = [(piece.span("players"), arrays) for piece, arrays in parts]
     size = len(study.players), study.options.n_repeats if shuffled else 1
-    merged = []
+    merged, unused = [], unused_features(study)
+    idle = np.array([unused.issuperset(player) for player in study.players.values()])
     for scorer in study.scorers:
         tally = Tally.merge(scorer, *size, runs, buckets(study, options))
+        tally.clear_rounding(idle)
         values, measured = _compared(study, options, tally)
         means = values.mean(axis=1)
-        columns = {"mean": means, **figures, **_inferred(study, options, tally, means, shuffled)}
+        columns = {"mean": means, **figures, **_inferred(options, tally, means, idle, shuffled)}
         if shuffled:
             columns |= {"std": values.std(axis=1), "repeats": values}
         listed = [as_lists(each) for each in columns.values()]
@@ -140,12 +142,10 @@ def _compared(study: Study, options: Swapping, tally: Tally) -> tuple[Floats, st
 
 
 def _inferred(
-    study: Study, options: Swapping, tally: Tally, means: Floats, shuffled: bool
+    options: Swapping, tally: Tally, means: Floats, idle: Array, shuffled: bool
 ) -> dict[str, Array]:
     if tally.spread is None:
         return {}
-    unused = unused_features(study)
-    idle = np.array([unused.issuperset(player) for player in study.players.values()])
     low, high, p_value = intervals(
         tally, means, idle, ratio=options.compare == "ratio", shuffled=shuffled
     )

@@ -152,34 +152,36 @@ def _averaged(
 ) -> Metric:
     """The mean area. Each side is one class against the rest, or against a second class."""
     class_shares = truth.class_shares()
-    sizes = [class_shares[list(side)].sum() if by_share else 1.0 for side in sides]
+    sizes = np.array([class_shares[list(side)].sum() if by_share else 1.0 for side in sides])
+    shares = sizes / sizes.sum()
 
     def contests() -> Iterator[_Contest]:
-        for side, size in zip(sides, sizes, strict=True):
+        for side, share in zip(sides, shares, strict=True):
             rows = np.flatnonzero(np.isin(truth.y, side)) if len(side) > 1 else slice(None)
             signed = (2.0 * (truth.y[rows] == side[0]) - 1) * truth.weights[rows]
-            yield _Contest(side[0], rows, signed, size / sum(sizes))
+            yield _Contest(side[0], rows, signed, share)
+
+    def averaged(areas: Sequence[Floats]) -> Floats:
+        """In turn: NumPy adds a lone draw's in pairs, and an unchanged draw must score the same."""
+        return np.asarray(sum(map(np.multiply, shares, areas)))
 
     def scores(prediction: Prediction) -> Floats:
-        areas = [c.share * _areas(precision, c, prediction, False)[0] for c in contests()]
-        return np.asarray(np.sum(areas, axis=0))
+        return averaged([_areas(precision, each, prediction, False)[0] for each in contests()])
 
     def influences(prediction: Prediction) -> tuple[Floats, Floats]:
         if len(sides) == 1:  # A contest that is alone has all the rows.
             return _areas(precision, next(contests()), prediction, True)
-        each, found = np.zeros(prediction.raw.shape[:2]), []
+        each, areas = np.zeros(prediction.raw.shape[:2]), []
         for contest in contests():
             area, own = _areas(precision, contest, prediction, True)
             each[:, contest.rows] += own
-            found.append(area)
-        areas = np.array(found)
-        mean = np.sum(
-            [size / sum(sizes) * area for size, area in zip(sizes, areas, strict=True)], 0
-        )
+            areas.append(area)
+        mean = averaged(areas)
         if by_share:  # A row also adds to its class's share.
-            members = np.zeros((len(sides), len(class_shares)))
-            np.put_along_axis(members, np.array(sides), 1 / sum(sizes), axis=1)
-            each += ((areas - mean).T @ members)[:, truth.y] * truth.weights
+            of_class = np.zeros((len(class_shares), len(mean)))
+            for side, area in zip(sides, areas, strict=True):
+                of_class[list(side)] += area - mean
+            each += of_class.T[:, truth.y] * (truth.weights / sizes.sum())
         return mean, each
 
     return ColumnMetric(scores, influences)

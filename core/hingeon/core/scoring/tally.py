@@ -12,6 +12,8 @@ from hingeon.core.scoring.base import ColumnMetric, RowMetric, Scorer
 from hingeon.core.scoring.buckets import Buckets
 from hingeon.core.scoring.spread import Cells, Spread
 
+_ROUNDING = 1e-6
+
 
 @dataclass(frozen=True, eq=False)
 class Shuffles:
@@ -163,6 +165,13 @@ class Tally:
                 elif some.start == 0:  # Every run of players has the same.
                     sums += arrays[name]
         return total
+
+    def clear_rounding(self, unused: Array) -> None:
+        """A row's last digits can depend on its place in onnxruntime's batch. For these players,
+        that is all that can have changed, and it must not pass for an effect."""
+        faint = (abs(self.change) <= _ROUNDING * abs(self.own)).all(axis=1)
+        for sums in (self.change, *(self.spread.pack().values() if self.spread else ())):
+            sums[unused & faint] = 0
 
     def scores(self) -> tuple[Floats, Floats]:
         """The (players, draws) scores before and after."""
