@@ -168,7 +168,7 @@ def _sigmoid(margins: Floats) -> Floats:
 def _before_link(model: Model, output: str) -> Model | None:
     graph = model.graph
     needed = graph.upstream([output])
-    links = (n for n in reversed(graph.nodes) if _is_link(n) and not needed.isdisjoint(n.output))
+    links = (n for n in reversed(graph.nodes) if is_link(n) and not needed.isdisjoint(n.output))
     if (link := next(links, None)) is None:
         return None
     margin = link.input[0] if link.op_type in _LINKS else link.output[-1]
@@ -195,5 +195,5 @@ def _hand_over_trees(model: Model, inner: Model, unlinked: str | None) -> None:
             inner.memo.get(("part", *node.output), partial(copy, bare))
 
 
-def _is_link(node: NodeProto) -> bool:
+def is_link(node: NodeProto) -> bool:
     return node.op_type in _LINKS or attribute(node, "post_transform", "NONE") not in ("NONE", 0)

@@ -124,7 +124,9 @@ class CutEngine:
             if np.isnan(values.min()):
                 declined = np.isnan(values).any(axis=-1)
                 values[declined], doubtful = 0, doubtful | declined
-        prediction = self.tail(feeds, demand)
+        prediction, blurred = self.tail.checked(feeds, demand)
+        for cells in blurred:
+            doubtful |= cells
         if slacks and demand.labels and self._reading.output is not None:
             doubtful |= doubts.near_ties(prediction, sum(slacks.values()))
         if self.tail.discontinuities.hidden(demand):

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from onnx import NodeProto, helper
 
-from hingeon.core.arrays import Arrays
+from hingeon.core.arrays import Array, Arrays
 from hingeon.core.engines.base import Demand
 from hingeon.core.engines.costs import row_cost
 from hingeon.core.engines.doubts import Discontinuities
 from hingeon.core.engines.links import Steps
 from hingeon.core.engines.part import FLOAT32, Part
+from hingeon.core.engines.sigmoids import Sigmoids, blurred
 from hingeon.core.model.graph import Port
 from hingeon.core.model.lineage import Lineage
 from hingeon.core.model.model import Model
@@ -22,7 +23,8 @@ _EXACT = frozenset(
     """Add ArgMax ArrayFeatureExtractor Cast Concat Constant Div Gather Greater Identity Mul Neg
     Normalizer Relu Reshape Sub SVMClassifier""".split()  # noqa: SIM905
 )
-_EVEN_IN_FLOAT32 = frozenset({"Gemm", "MatMul", "Sigmoid", "Softmax", "Tanh"})
+_PRODUCTS = frozenset({"Gemm", "MatMul"})
+_EVEN_IN_FLOAT32 = _PRODUCTS | {"Sigmoid", "Softmax", "Tanh"}
 _VALUE_COST = 5e-10
 
 
@@ -50,16 +52,26 @@ class Tail:
         """Whether a row's last digits may depend on its place in the batch, as a sum's do."""
         scoring = graph.upstream(reading.outputs(labels=False), ends) - ends
         self.cost = row_cost(graph, scoring) + _VALUE_COST * self.width
+        layers = {node.output[0] for node in graph.nodes if node.op_type in _PRODUCTS}
+        last = graph.upstream(reading.outputs(labels=False), ends | layers) - ends
+        self._sigmoids = Sigmoids(model.graph, graph, last)
 
     def __call__(self, feeds: Arrays, demand: Demand) -> Prediction:
         """From (..., columns) tensors to outputs of shape (..., width)."""
+        return self.checked(feeds, demand)[0]
+
+    def checked(self, feeds: Arrays, demand: Demand) -> tuple[Prediction, list[Array]]:
+        """Also the masks of any rows that onnxruntime might rank otherwise."""
         stack, owners = next(iter(feeds.values())).shape[:-1], self._owners
         shapes = {n: owners[n].shape if n in owners else v.shape[-1:] for n, v in feeds.items()}
         ports = {name: Port(feeds[name].dtype, (None, *shape)) for name, shape in shapes.items()}
         wanted = self._reading.outputs(labels=demand.labels)
+        nodes, sizes = (self._sigmoids.nodes, self._sigmoids.sizes) if demand.ranks else ([], [])
         session = self._memo.get(
-            ("tail", wanted, *ports.items()),
-            lambda: Session(self.graph.rewritten(list(self._flattened())), ports, wanted),
+            ("tail", wanted, demand.ranks, *ports.items()),
+            lambda: Session(
+                self.graph.rewritten([*self._flattened(), *nodes]), ports, [*wanted, *sizes]
+            ),
         )
         rows = {name: values.reshape(-1, *shapes[name]) for name, values in feeds.items()}
         if set(stack) == {1}:  # A lone row takes another path through products, with other digits.
@@ -67,7 +79,9 @@ class Tail:
             outputs = {name: values.reshape(2, -1)[0] for name, values in twice.items()}
         else:
             outputs = session.run(rows)
-        return Prediction(self._reading, {n: v.reshape(*stack, -1) for n, v in outputs.items()})
+        outputs = {name: values.reshape(*stack, -1) for name, values in outputs.items()}
+        masks = [blurred(outputs.pop(name)) for name in sizes]
+        return Prediction(self._reading, outputs), masks
 
     def _flattened(self) -> Iterator[NodeProto]:
         """Arithmetic with one number, on flat tensors. onnxruntime broadcasts it over a column a

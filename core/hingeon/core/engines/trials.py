@@ -31,7 +31,7 @@ class Trial:
         self, runtime: RuntimeEngine, frame: Frame, players: Sequence[Player], demand: Demand
     ) -> None:
         self._runtime, self._frame = runtime, frame
-        self._ranks, self._demand = demand.ranks, Demand(labels=demand.labels)
+        self._demand = Demand(labels=demand.labels, ranks=demand.ranks)
         gaps = thinned(np.flatnonzero(have_gaps(frame.tensors())), _ROWS_WITH_GAPS)
         self._rows = np.r_[gaps, frame.sample(_OWN_ROWS)]
         sample, random = frame.take(self._rows), np.random.default_rng(0)
@@ -46,7 +46,7 @@ class Trial:
         self._scale = _large_output(self._own)
 
     def disagreement(self, engine: CutEngine) -> str | None:
-        if self._ranks and _unties_rows(engine, self._frame):
+        if self._demand.ranks and _unties_rows(engine, self._frame):
             return "Many rows are equal, and its rounding would break the ties between them."
         try:
             # A part looks over all rows, and may decline.

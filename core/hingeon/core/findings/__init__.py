@@ -1,10 +1,10 @@
 """The baseline, and what an auditor should know of the model and the data before any method."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from pydantic import FiniteFloat
 
-from hingeon.core.engines.base import Demand
 from hingeon.core.findings import categories, correlated, feeding, fit, identifiers, unused
 from hingeon.core.model.prediction import Prediction
 from hingeon.core.results import Finding, Record
@@ -23,6 +23,7 @@ _OF_PREDICTIONS: list[Callable[[Study, Prediction], Iterable[Finding]]] = [
     fit.reference_mismatch,
     fit.label_disagrees,
     fit.clipped_probabilities,
+    fit.saturated_ranks,
 ]
 
 
@@ -41,7 +42,7 @@ def survey(study: Study) -> Survey:
     findings = [finding for check in _OF_INPUTS for finding in check(study)]
     if study.truth is None and not study.sample.named["reference_prediction"]:
         return Survey(scores={}, constant_scores={}, findings=findings)
-    demand = Demand(labels=study.reading.task == "classification", logged=study.demand.logged)
+    demand = replace(study.demand, labels=study.reading.task == "classification")
     own = study.swapper(demand).own()
     study.require_finite(own, slice(None))
     findings += [finding for check in _OF_PREDICTIONS for finding in check(study, own)]

@@ -4,15 +4,18 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from hingeon.core.arrays import Array, Floats
+from hingeon.core.arrays import Array, Floats, maxima
 from hingeon.core.engines.base import Demand
 from hingeon.core.errors import RefusalError
 from hingeon.core.model.prediction import Prediction
 from hingeon.core.results import Finding
+from hingeon.core.scales import is_link
 from hingeon.core.scoring.probabilities import EPSILON, true_class_probability
 from hingeon.core.study import Study
 
 _RESIDUE = 1e-5  # A thousand unanimous votes, summed in float32, fall short of 1 by almost this.
+_SATURATED = 1e-6  # Nearer than this to 1, float32 has only 17 values.
+_MANY_SATURATED = 0.1
 
 
 def constant_scores(study: Study) -> dict[str, float]:
@@ -93,6 +96,23 @@ def clipped_probabilities(study: Study, own: Prediction) -> Iterator[Finding]:
                 message=f"Probabilities run from {raw.min():.9g} to {raw.max():.9g}, and were "
                 "clipped to [0, 1]. If that is only rounding, nothing need be done.",
             )
+
+
+def saturated_ranks(study: Study, own: Prediction) -> Iterator[Finding]:
+    """Without a link, as in a forest, the original model has the same ties."""
+    if study.truth is None or not study.demand.ranks or own.reading.kind != "probability":
+        return
+    sure = maxima(own.values) > 1 - _SATURATED
+    wrong = (true_class_probability(study.truth, own, slice(None))[sure] < 0.5).any()
+    if (wrong or sure.mean() > _MANY_SATURATED) and any(map(is_link, study.model.graph.nodes)):
+        yield Finding(
+            code="clipped_probabilities",
+            severity="warning" if wrong else "note",
+            message=f"In {sure.sum():,} of {study.rows:,} rows a probability is so near 1 that the "
+            "file's rounding decides their order. AUC and average precision describe the file, and "
+            "may differ from the original model's. Export its scores before the link, or use "
+            "neg_brier_score.",
+        )
 
 
 def reference_mismatch(study: Study, own: Prediction) -> Iterator[Finding]:
