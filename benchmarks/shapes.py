@@ -41,6 +41,7 @@ from benchmarks.harness import cached
 from benchmarks.race import Race, run_races
 
 _REPEATS = 10
+_SCORERS = {"accuracy": "accuracy", "AUC": "roc_auc_ovr"}
 _FLOORS = {"classes, logistic": 15, "one against the rest": 15, "Neighbours": 3}
 
 
@@ -118,6 +119,10 @@ _JOBS: dict[str, Callable[[], Fitted]] = {
     "20 classes, one against the rest": partial(
         _classes, OneVsRestClassifier(LogisticRegression()), 20, 100_000
     ),
+    "10 classes, logistic, AUC": partial(_classes, LogisticRegression(), 10),
+    "10 classes, one against the rest, AUC": partial(
+        _classes, OneVsRestClassifier(LogisticRegression()), 10
+    ),
     "10 classes, Gaussian naive Bayes": partial(_classes, GaussianNB(), 10, 100_000),
     "60 classes, forest": partial(_classes, _forest()),
     "Neighbours by 4 features": partial(scaled, KNeighborsRegressor(), 200_000, 4, 30_000),
@@ -143,7 +148,7 @@ def races(words: list[str]) -> Iterator[Race]:
         if all(word in name for word in words):
             native, exported, x, y = cached(name, make)
             scoring = "r2" if y.dtype.kind == "f" else "neg_brier_score"
-            scoring = "accuracy" if name.endswith("accuracy") else scoring
+            scoring = _SCORERS.get(name.split()[-1], scoring)
             floor = next((floor for part, floor in _FLOORS.items() if part in name), 1)
             yield Race(name, native, exported, x, y, scoring, _REPEATS, floor, native_only=True)
 
