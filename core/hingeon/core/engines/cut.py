@@ -126,7 +126,7 @@ class CutEngine:
                 values[declined], doubtful = 0, doubtful | declined
         prediction, blurred = self.tail.checked(feeds, demand)
         for cells in blurred:
-            doubtful |= cells
+            doubtful.flat[cells] = True
         if slacks and demand.labels and self._reading.output is not None:
             doubtful |= doubts.near_ties(prediction, sum(slacks.values()))
         if self.tail.discontinuities.hidden(demand):

@@ -37,12 +37,10 @@ class Sigmoids:
 
 
 def blurred(sizes: Array) -> Array:
-    """The (..., columns) rows whose rank follows from the last digit of a sigmoid's input."""
+    """The flat places of the (..., columns) rows whose rank hangs on an input's last digit."""
     low, high = _BLURRED
-    found = np.zeros(sizes.shape[:-1], bool)
-    cells = np.flatnonzero((sizes > low) & (sizes < high))
-    found.flat[cells // sizes.shape[-1]] = True
-    return found
+    cells = np.flatnonzero(sizes > low)
+    return cells[sizes.take(cells) < high] // sizes.shape[-1] if len(cells) else cells
 
 
 def _as_stated(step: Steps, margin: str, origin: NodeProto) -> str | None:

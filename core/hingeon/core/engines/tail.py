@@ -61,7 +61,7 @@ class Tail:
         return self.checked(feeds, demand)[0]
 
     def checked(self, feeds: Arrays, demand: Demand) -> tuple[Prediction, list[Array]]:
-        """Also the masks of any rows that onnxruntime might rank otherwise."""
+        """Also the flat places of any rows that onnxruntime might rank otherwise."""
         stack, owners = next(iter(feeds.values())).shape[:-1], self._owners
         shapes = {n: owners[n].shape if n in owners else v.shape[-1:] for n, v in feeds.items()}
         ports = {name: Port(feeds[name].dtype, (None, *shape)) for name, shape in shapes.items()}
@@ -80,8 +80,8 @@ class Tail:
         else:
             outputs = session.run(rows)
         outputs = {name: values.reshape(*stack, -1) for name, values in outputs.items()}
-        masks = [blurred(outputs.pop(name)) for name in sizes]
-        return Prediction(self._reading, outputs), masks
+        doubts = [blurred(outputs.pop(name)) for name in sizes]
+        return Prediction(self._reading, outputs), doubts
 
     def _flattened(self) -> Iterator[NodeProto]:
         """Arithmetic with one number, on flat tensors. onnxruntime broadcasts it over a column a

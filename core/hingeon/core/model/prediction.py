@@ -124,12 +124,12 @@ class Prediction:
     def column(self, position: int) -> Floats:
         """`values[..., position]`, in a new array and without the others where that is cheaper."""
         reading, raw = self.reading, self.raw
-        if len(reading.classes) != 2:
-            return self.values[..., position].copy()
         if reading.kind == "probability":
             own = raw[..., position % reading.width].astype(np.float64)
             own.clip(0, 1, out=own)
             return 1 - own if reading.width == 1 and position == 0 else own
+        if len(reading.classes) != 2:
+            return self.values[..., position].copy()
         margin = raw[..., -1].astype(np.float64)
         if reading.kind == "logit" and reading.width == 2:
             margin -= raw[..., 0]
