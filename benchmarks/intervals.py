@@ -29,8 +29,9 @@ def jobs() -> Iterator[tuple[str, bytes, pd.DataFrame, list[str]]]:
     yield "XGBoost", boosted, x.assign(target=y), ["neg_brier_score", "roc_auc"]
 
 
-def seconds(service: Hingeon, ids: dict[str, str], scoring: str) -> tuple[float, float]:
-    """Median times without and with intervals, taken in turns."""
+def seconds(service: Hingeon, ids: dict[str, str], scoring: str) -> tuple[float, float, float]:
+    """Median times without and with intervals, taken in turns, and the median of each turn's
+    ratio. The host's speed drifts, which sways a ratio of the two medians by a tenth."""
     job = partial(service.run, **ids, target="target", scoring=scoring)
     job()
     runs = [
@@ -41,7 +42,7 @@ def seconds(service: Hingeon, ids: dict[str, str], scoring: str) -> tuple[float,
         for _ in range(_RUNS)
     ]
     without, with_them = map(statistics.median, zip(*runs, strict=True))
-    return without, with_them
+    return without, with_them, statistics.median(later / first for first, later in runs)
 
 
 def main(words: list[str]) -> None:
@@ -51,8 +52,8 @@ def main(words: list[str]) -> None:
             ids = service.store(model, parquet(table))
             for scoring in scorers:
                 if all(word in f"{family}, {scoring}" for word in words):
-                    times = seconds(service, ids, scoring)
-                    added = times[1] / times[0] - 1
+                    *times, ratio = seconds(service, ids, scoring)
+                    added = ratio - 1
                     size = f"{len(table):,} × {table.shape[1] - 1}"
                     verdict = f"{added:.0%}" + " MISSED" * (added > _MOST_ADDED)
                     print_row(
