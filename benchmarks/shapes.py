@@ -42,8 +42,7 @@ from benchmarks.race import Race, run_races
 
 _REPEATS = 10
 _SCORERS = {"accuracy": "accuracy", "AUC": "roc_auc_ovr"}
-# Under AUC, sorting each class's scores takes longer than the model, so its floor does not apply.
-_FLOORS = {"AUC": 1, "classes, logistic": 15, "one against the rest": 15, "Neighbours": 3}
+_FLOORS = {"classes, logistic": 15, "one against the rest": 15, "Neighbours": 3}
 
 
 def _levels(*steps: Any) -> Fitted:
